@@ -1,6 +1,6 @@
 # Google's cloud controller manager, for a workload cluster. Fill it in with 'clusterctl generate yaml --from'.
 # It initializes Nodes and serves LoadBalancer Services. Pod ranges and routes are left to kubeadm and the CNI.
-# CCM_CONTROLLERS and CCM_ALPHA_FEATURES leave Services to Plimsoll: see docs/services-gcp.md.
+# CCM_CONTROLLERS and CCM_ALPHA_FEATURES leave Services to Plimsoll: see docs/user/services-gcp.md.
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -13,10 +13,10 @@ spec:
         - --cloud-config=/credentials/azure.json
         - --cluster-name=$(CLUSTER_NAME)
         - --leader-elect
-        # You create this ConfigMap, with CLUSTER_NAME: see docs/services-azure.md.
+        # You create this ConfigMap, with CLUSTER_NAME: see docs/user/services-azure.md.
         envFrom:
         - configMapRef: {name: plimsoll-services}
       volumes:
-      # You create this Secret: see docs/services-azure.md.
+      # You create this Secret: see docs/user/services-azure.md.
       - name: credentials
         secret: {secretName: plimsoll-services, optional: false}

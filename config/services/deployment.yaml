@@ -21,11 +21,11 @@ spec:
         args:
         - --enable-l4-neg
         - --enable-l4-netlb-neg
-        # The cloud controller manager serves Services without a class: see docs/services-gcp.md.
+        # The cloud controller manager serves Services without a class: see docs/user/services-gcp.md.
         - --require-load-balancer-class
         - --leader-elect
         - --optional-credentials-file=/credentials/credentials.json
-        # You create this ConfigMap: see docs/services-gcp.md.
+        # You create this ConfigMap: see docs/user/services-gcp.md.
         envFrom:
         - configMapRef: {name: plimsoll-services}
         env:

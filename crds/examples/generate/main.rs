@@ -41,7 +41,7 @@ fn files() -> Result<Vec<(String, String)>> {
 
     let [cluster, cluster_template, machine, machine_template] = &crds;
     for (crd, template) in [(cluster, cluster_template), (machine, machine_template)] {
-        let path = format!("docs/reference/{}.md", crd.spec.names.kind.to_lowercase());
+        let path = format!("docs/user/reference/{}.md", crd.spec.names.kind.to_lowercase());
         files.push((path, format!("<!-- {NOTICE} -->\n\n{}", reference::page(crd, template)?)));
     }
     Ok(files)

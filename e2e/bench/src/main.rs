@@ -1,4 +1,4 @@
-//! Measures the operator beside the floor and the serial baseline. `docs/performance.md` has the method.
+//! Measures the operator beside the floor and the serial baseline. `docs/contributor/performance.md` has the method.
 
 mod chart;
 mod clusters;

@@ -1,4 +1,4 @@
-//! A strict emulator of the cloud APIs that Plimsoll uses. `docs/emulator.md` describes its routes and behaviour.
+//! A strict emulator of the cloud APIs that Plimsoll uses. `docs/contributor/emulator.md` describes its routes and behaviour.
 
 mod arm;
 mod block;

@@ -1,4 +1,4 @@
-//! A local control plane and cloud in which to run Plimsoll. `docs/testing.md` describes the whole test bed.
+//! A local control plane and cloud in which to run Plimsoll. `docs/contributor/testing.md` describes the whole test bed.
 //!
 //! The parts are separate so that a caller can combine them: start a [`ControlPlane`], install Plimsoll into it, run
 //! a [`StandIn`] or the real [`ClusterApi`], and [`Launch`] operators against emulators.

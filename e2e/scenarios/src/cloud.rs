@@ -202,7 +202,7 @@ impl Cloud {
         self.call(Method::POST, &format!("sim/{route}"), Some(body)).await
     }
 
-    /// Injects a fault, as `docs/emulator.md` describes it.
+    /// Injects a fault, as `docs/contributor/emulator.md` describes it.
     pub async fn fault(&self, fault: Value) -> Result<()> {
         self.control("faults", fault).await.map(drop)
     }

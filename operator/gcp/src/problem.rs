@@ -7,7 +7,7 @@ use strum::{EnumIter, EnumString, IntoStaticStr};
 use crate::compute::{Error, ErrorKind};
 use crate::{Id, Mark, OWNER_ID_ANNOTATION, OwnerKind};
 
-/// A condition's reason. Each has an entry in `docs/troubleshooting.md`.
+/// A condition's reason. Each has an entry in `docs/user/troubleshooting.md`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumIter, EnumString, IntoStaticStr)]
 pub enum Reason {
     InvalidSpec,

@@ -1,4 +1,4 @@
-//! The annotations in which a pass writes things down for later ones. Their formats are in `docs/architecture.md`.
+//! The annotations in which a pass writes things down for later ones. Their formats are in `docs/contributor/architecture.md`.
 
 use plimsoll_gcp::OWNER_ID_ANNOTATION;
 

@@ -33,7 +33,7 @@ pub enum Type {
 }
 
 /// The reasons that are not failures of the cloud or the spec; those are [`plimsoll_gcp::Reason`].
-/// Each has an entry in `docs/troubleshooting.md`.
+/// Each has an entry in `docs/user/troubleshooting.md`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumIter, IntoStaticStr)]
 pub enum Reason {
     Ready,
@@ -232,7 +232,7 @@ mod tests {
     #[test]
     fn every_reason_has_a_troubleshooting_entry() {
         let page =
-            std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/troubleshooting.md")).unwrap();
+            std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/user/troubleshooting.md")).unwrap();
         let reasons = Reason::iter().map(<&str>::from).chain(plimsoll_gcp::Reason::iter().map(<&str>::from));
         let missing: Vec<_> = reasons.filter(|reason| !page.contains(&format!("\n| `{reason}` |"))).collect();
         assert_eq!(missing, [""; 0]);

@@ -1,4 +1,4 @@
-//! Azure Resource Manager. `docs/emulator-azure.md` describes its behaviour.
+//! Azure Resource Manager. `docs/contributor/emulator-azure.md` describes its behaviour.
 
 mod auth;
 mod call;

@@ -1,5 +1,5 @@
 //! Disturbs any controller's [`Story`] in every way and at every write, and holds each run against an undisturbed
-//! one. `docs/faults.md` describes the method.
+//! one. `docs/contributor/faults.md` describes the method.
 
 mod api_proxy;
 mod azure;

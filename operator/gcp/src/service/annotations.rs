@@ -1,4 +1,4 @@
-//! The annotations of Google's controllers, and what is read of them. `docs/services-gcp.md` has a row for each.
+//! The annotations of Google's controllers, and what is read of them. `docs/user/services-gcp.md` has a row for each.
 
 use k8s_openapi::api::core::v1::Service;
 

@@ -132,7 +132,7 @@ fn of_an_address_for_each_family_the_ipv4_one_is_used() {
 
 #[test]
 fn each_annotation_is_treated_as_its_row_in_the_docs_says() {
-    let docs = include_str!("../../../../docs/services-gcp.md");
+    let docs = include_str!("../../../../docs/user/services-gcp.md");
     let (_, table) = docs.split_once("| Annotation | Treatment |").unwrap();
     let rows: Vec<Vec<&str>> =
         table.lines().skip(2).map_while(|row| Some(row.strip_prefix("| ")?.split(" | ").collect())).collect();

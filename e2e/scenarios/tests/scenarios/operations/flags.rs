@@ -71,7 +71,7 @@ fn the_manual_names_every_flag_and_no_other() -> Result<()> {
         let flags_in = |pattern: &str, page: &str| -> Result<BTreeSet<String>> {
             Ok(Regex::new(pattern)?.captures_iter(page).map(|found| found[1].to_owned()).collect())
         };
-        let manual = ["docs/operations.md", "docs/security.md", "config/monitoring/alerts.yaml"].map(shipped);
+        let manual = ["docs/user/operations.md", "docs/user/security.md", "config/monitoring/alerts.yaml"].map(shipped);
         let named = flags_in("`(--[a-z-]+)", &manual.into_iter().collect::<Result<String>>()?)?;
         let help = String::from_utf8(plimsoll(s, &["run", "--help"]).await?.stdout)?;
         let listed = flags_in("(?m)^ +(?:-., )?(--[a-z-]+)", &help)?;

@@ -90,7 +90,7 @@ fn the_manual_and_the_alerts_name_those_that_exist() -> Result<()> {
         let name = Regex::new(r"\b(plimsoll_[a-z_]+?)(?:_bucket|_sum|_count)?\b")?;
         let names = |text: &str| name.captures_iter(text).map(|found| found[1].to_owned()).collect::<BTreeSet<_>>();
         let series: Vec<_> = page.lines().filter(|line| !line.starts_with('#')).collect();
-        assert_eq!(names(&shipped("docs/operations.md")?), names(&series.join("\n")));
+        assert_eq!(names(&shipped("docs/user/operations.md")?), names(&series.join("\n")));
 
         let alerts: Value = serde_saphyr::from_str(&shipped("config/monitoring/alerts.yaml")?)?;
         let rules = alerts["groups"][0]["rules"].as_array().cloned().unwrap_or_default();
@@ -107,7 +107,7 @@ fn the_manual_and_the_alerts_name_those_that_exist() -> Result<()> {
                     assert!(sample.contains(&format!("{label}=")), "{name} has no label {label}");
                 }
             }
-            assert!(shipped("docs/operations.md")?.contains(text(&rule["alert"])), "the manual lacks {rule}");
+            assert!(shipped("docs/user/operations.md")?.contains(text(&rule["alert"])), "the manual lacks {rule}");
         }
         Ok(())
     })

@@ -16,7 +16,7 @@ use crate::fixtures::{NETWORK, ROUTER, SUBNET, ZONES, contents};
 
 /// The shell commands of the guide's numbered steps.
 fn steps() -> Result<Vec<String>> {
-    let guide = fs::read_to_string(repository().join("docs/migration.md"))?;
+    let guide = fs::read_to_string(repository().join("docs/user/migration.md"))?;
     let (_, way_back) = guide.split_once("## The way back").context("the guide has no way back")?;
     Ok(way_back.split("   ```sh\n").skip(1).filter_map(|rest| Some(rest.split_once("```")?.0.to_owned())).collect())
 }

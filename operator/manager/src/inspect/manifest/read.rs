@@ -1,4 +1,4 @@
-//! Turns files into documents. The limits are stated in `docs/commands.md`.
+//! Turns files into documents. The limits are stated in `docs/user/commands.md`.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
