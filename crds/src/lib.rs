@@ -11,6 +11,7 @@ mod definitions;
 mod machine;
 mod rules;
 mod template;
+pub mod validation;
 
 pub use cluster::*;
 pub use common::{Initialization, ResourceManagerTag, SavedRecord};

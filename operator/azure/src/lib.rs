@@ -7,7 +7,6 @@ pub mod arm;
 mod config;
 mod id;
 mod kinds;
-mod problem;
 pub mod service;
 
 use serde_json::Value;
@@ -15,7 +14,7 @@ use serde_json::Value;
 pub use config::{Config, PoolType, ProbeMode, Site};
 pub use id::{Group, Id, Kind};
 pub use kinds::Put;
-pub use problem::{Problem, Reason};
+pub use plimsoll_cloud::{Problem, Reason};
 
 pub type Plan = plimsoll_engine::Plan<Id>;
 pub type Progress = plimsoll_engine::Progress<Id, arm::Error>;

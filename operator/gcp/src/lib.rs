@@ -22,7 +22,8 @@ pub use id::{Id, Kind, Scope};
 pub use kinds::Call;
 pub use mark::{Mark, OWNER_ID_ANNOTATION, OwnerKind};
 pub use names::Role;
-pub use problem::{Problem, Reason};
+pub use plimsoll_cloud::{Problem, Reason};
+pub use problem::contested;
 
 pub type Plan = plimsoll_engine::Plan<Id>;
 pub type Progress = plimsoll_engine::Progress<Id, compute::Error>;
@@ -48,7 +49,7 @@ impl Graphs {
 
     pub fn plan(&self, mark: &Mark) -> Result<Plan, Problem> {
         plimsoll_engine::plan(&self.wanted, &self.observed)
-            .map_err(|refusal| Problem::refused(&refusal, &self.observed, mark))
+            .map_err(|refusal| problem::refused(&refusal, &self.observed, mark))
     }
 }
 

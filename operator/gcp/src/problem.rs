@@ -1,132 +1,55 @@
-//! What stands between an object and readiness, in words for its conditions.
+//! Turns Compute's errors and the planner's refusals into problems.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use plimsoll_cloud::{Problem, Reason};
 use plimsoll_engine::{Observed, Refusal};
-use strum::{EnumIter, EnumString, IntoStaticStr};
 
 use crate::compute::{Error, ErrorKind};
 use crate::{Id, Mark, OWNER_ID_ANNOTATION, OwnerKind};
 
-/// A condition's reason. Each has an entry in `docs/user/troubleshooting.md`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumIter, EnumString, IntoStaticStr)]
-pub enum Reason {
-    InvalidSpec,
-    Unsupported,
-    UnknownRegion,
-    UnknownZone,
-    NetworkNotFound,
-    SubnetNotFound,
-    SubnetMismatch,
-    AddressUnavailable,
-    EndpointLocked,
-    EndpointLost,
-    WaitingForDns,
-    LocationLocked,
-    Conflict,
-    ProvisionedByCapg,
-    AwaitingApproval,
-    CredentialsNotFound,
-    CredentialsInvalid,
-    SecretUnreadable,
-    NotAllowed,
-    PermissionDenied,
-    QuotaExceeded,
-    ZoneExhausted,
-    RateLimited,
-    CloudUnavailable,
-    CloudBusy,
-    ResourceInUse,
-    ResourceNotFound,
-    RequestRejected,
-    BootstrapDataNotFound,
-    ImageNotFound,
-    InstanceNotFound,
-    InstanceNotRunning,
-}
-
-impl Reason {
-    /// Whether it says nothing about the resources, and passes by itself.
-    pub fn is_transient(self) -> bool {
-        matches!(self, Self::RateLimited | Self::CloudUnavailable | Self::CloudBusy | Self::SecretUnreadable)
-    }
-
-    /// Whether the identity in use is missing, or is refused.
-    pub fn is_about_access(self) -> bool {
-        matches!(self, Self::CredentialsNotFound | Self::CredentialsInvalid | Self::NotAllowed | Self::PermissionDenied)
-    }
-
-    /// Whether, as the outcome of a read, it leaves open what the cloud holds.
-    pub fn hides_the_cloud(self) -> bool {
-        self.is_transient() || self.is_about_access() || matches!(self, Self::RequestRejected | Self::QuotaExceeded)
-    }
-
-    /// Whether it lasts until someone changes the spec, the credentials or the cloud.
-    pub fn needs_a_person(self) -> bool {
-        !self.is_transient() && !matches!(self, Self::WaitingForDns | Self::ZoneExhausted | Self::BootstrapDataNotFound)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{message}")]
-pub struct Problem {
-    pub reason: Reason,
-    /// Names the cause and the fix.
-    pub message: String,
-}
-
-impl Problem {
-    pub fn new(reason: Reason, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into() }
-    }
-
-    pub fn invalid(message: impl Into<String>) -> Self {
-        Self::new(Reason::InvalidSpec, message)
-    }
-
-    pub(crate) fn refused(refusal: &Refusal<Id>, observed: &Observed<Id>, ours: &Mark) -> Self {
-        match refusal {
-            Refusal::Taken(ids) => {
-                let marks = ids.iter().filter_map(|id| Mark::on(observed.body(id)?));
-                Self::conflict(ids, marks.max_by_key(|mark| mark.is_namesake_of(ours)), ours)
-            }
-            Refusal::Missing(id) => Self::new(
-                Reason::ResourceNotFound,
-                format!("{id} does not exist in project {}. Create it, or correct the spec.", id.project),
-            ),
-            Refusal::Cycle(id) => Self::invalid(format!("{id} would depend on itself. Correct the spec.")),
+pub(crate) fn refused(refusal: &Refusal<Id>, observed: &Observed<Id>, ours: &Mark) -> Problem {
+    match refusal {
+        Refusal::Taken(ids) => {
+            let marks = ids.iter().filter_map(|id| Mark::on(observed.body(id)?));
+            conflict(ids, marks.max_by_key(|mark| mark.is_namesake_of(ours)), ours)
         }
+        Refusal::Missing(id) => Problem::new(
+            Reason::ResourceNotFound,
+            format!("{id} does not exist in project {}. Create it, or correct the spec.", id.project),
+        ),
+        Refusal::Cycle(id) => Problem::invalid(format!("{id} would depend on itself. Correct the spec.")),
     }
+}
 
-    /// CAPG goes by names, and lets objects in different namespaces share a resource.
-    pub fn contested(id: &Id, kind: OwnerKind, rival: &ObjectMeta) -> Self {
-        let [namespace, name] = [&rival.namespace, &rival.name].map(|text| text.as_deref().unwrap_or_default());
-        let message = format!(
-            "{kind} {namespace}/{name} claims {id} too, so nothing is adopted, changed or deleted for this object. \
-             Delete the one that should not own it, and then remove that one's finalizer."
-        );
-        Self::new(Reason::ProvisionedByCapg, message)
-    }
+/// CAPG goes by names, and lets objects in different namespaces share a resource.
+pub fn contested(id: &Id, kind: OwnerKind, rival: &ObjectMeta) -> Problem {
+    let [namespace, name] = [&rival.namespace, &rival.name].map(|text| text.as_deref().unwrap_or_default());
+    let message = format!(
+        "{kind} {namespace}/{name} claims {id} too, so nothing is adopted, changed or deleted for this object. \
+         Delete the one that should not own it, and then remove that one's finalizer."
+    );
+    Problem::new(Reason::ProvisionedByCapg, message)
+}
 
-    fn conflict(taken: &[Id], theirs: Option<Mark>, ours: &Mark) -> Self {
-        let names = taken.iter().map(Id::to_string).collect::<Vec<_>>().join(", ");
-        let advice = match theirs {
-            Some(theirs) if theirs.is_namesake_of(ours) => {
-                let Mark { kind, namespace, name, owner_id } = theirs;
-                format!(
-                    "The owner is a {kind} of this name with another owner id. If its management cluster is gone, \
-                     reclaim it: kubectl annotate {kind} -n {namespace} {name} --overwrite \
-                     {OWNER_ID_ANNOTATION}={owner_id}"
-                )
-            }
-            Some(Mark { kind, namespace, name, .. }) => {
-                format!("The owner is {kind} {namespace}/{name}. Use another name or project.")
-            }
-            None => "It bears no Plimsoll mark, so it is left alone. Use another name, or delete it if you know that \
-                     nothing needs it."
-                .to_owned(),
-        };
-        Self::new(Reason::Conflict, format!("Already taken: {names}. {advice}"))
-    }
+fn conflict(taken: &[Id], theirs: Option<Mark>, ours: &Mark) -> Problem {
+    let names = taken.iter().map(Id::to_string).collect::<Vec<_>>().join(", ");
+    let advice = match theirs {
+        Some(theirs) if theirs.is_namesake_of(ours) => {
+            let Mark { kind, namespace, name, owner_id } = theirs;
+            format!(
+                "The owner is a {kind} of this name with another owner id. If its management cluster is gone, \
+                 reclaim it: kubectl annotate {kind} -n {namespace} {name} --overwrite \
+                 {OWNER_ID_ANNOTATION}={owner_id}"
+            )
+        }
+        Some(Mark { kind, namespace, name, .. }) => {
+            format!("The owner is {kind} {namespace}/{name}. Use another name or project.")
+        }
+        None => "It bears no Plimsoll mark, so it is left alone. Use another name, or delete it if you know that \
+                 nothing needs it."
+            .to_owned(),
+    };
+    Problem::new(Reason::Conflict, format!("Already taken: {names}. {advice}"))
 }
 
 impl From<Error> for Problem {

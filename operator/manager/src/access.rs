@@ -6,9 +6,10 @@ use std::time::Duration;
 use anyhow::Context as _;
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client};
+use plimsoll_cloud::Meter;
 use plimsoll_crds::{GCPClusterSpec, SecretReference, ServiceEndpoints};
 use plimsoll_gcp::auth::{AllowedHost, DefaultIdentity, Identity, Keyring, Trust};
-use plimsoll_gcp::compute::{Compute, Endpoints, Meter, Transport};
+use plimsoll_gcp::compute::{Compute, Endpoints, Transport};
 use plimsoll_gcp::{Problem, Reason};
 use serde::{Deserialize, Serialize};
 

@@ -231,8 +231,8 @@ mod tests {
 
     #[test]
     fn every_reason_has_a_troubleshooting_entry() {
-        let page =
-            std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/user/troubleshooting.md")).unwrap();
+        let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/user/troubleshooting.md"))
+            .unwrap();
         let reasons = Reason::iter().map(<&str>::from).chain(plimsoll_gcp::Reason::iter().map(<&str>::from));
         let missing: Vec<_> = reasons.filter(|reason| !page.contains(&format!("\n| `{reason}` |"))).collect();
         assert_eq!(missing, [""; 0]);

@@ -2,24 +2,28 @@
 //! that an autoscaler can scale from zero.
 
 use std::hash::{Hash, Hasher};
+use std::sync::LazyLock;
 
 use kube::{Resource, ResourceExt};
+use plimsoll_crds::validation::{crd_schema, validate_create};
 use plimsoll_crds::{GCPCluster, GCPMachineSpec, GCPMachineTemplate, GCPMachineTemplateStatus};
 use plimsoll_gcp::cluster::Location;
 use plimsoll_gcp::machine::{TemplateCheck, remarks, zones_of};
 use plimsoll_gcp::{Problem, Reason as Fault};
+use serde_json::{Value, json};
 
 use crate::access::Connection;
 use crate::conditions::{Conditions, Finding, Reason, Status, Type};
 use crate::context::Context;
 use crate::control::{Cohort, Reconciler, Stop, Verdict};
-use crate::inspect::manifest;
 use crate::kubernetes::capi::{self, Cluster};
 use crate::kubernetes::{Handle, readiness};
 
 const HOW_TO_EDIT: &str = "A template cannot be edited: for another spec, create one with a new name and refer to \
                            that, or change the Cluster's topology if a ClusterClass made this one.";
 const NO_IMAGE: &str = "It names no image, so each machine looks for one by its Kubernetes version.";
+
+static MACHINE_SCHEMA: LazyLock<Value> = LazyLock::new(|| crd_schema("GCPMachine"));
 
 #[derive(Default)]
 pub struct Controller;
@@ -46,7 +50,8 @@ impl Reconciler for Controller {
             return Ok(Verdict::Waiting);
         }
         let spec = &handle.object.spec.template.spec;
-        let faults = manifest::faults_of_machine(spec);
+        // A template's own rules let placeholders through.
+        let faults = validate_create(&MACHINE_SCHEMA, json!({"spec": spec})).errors;
         let check = if faults.is_empty() {
             check_in_cloud(context, &infrastructure, spec).await?
         } else {

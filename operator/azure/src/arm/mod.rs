@@ -11,5 +11,5 @@ mod transport;
 mod write;
 
 pub use error::Error;
-pub use transport::{Arm, Meter};
+pub use transport::Arm;
 pub use write::Writer;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use http::header::RETRY_AFTER;
 use http::{HeaderMap, HeaderName, Method};
+use plimsoll_cloud::Meter;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 use url::Url;
@@ -24,13 +25,6 @@ const ATTEMPTS_WHILE_THROTTLED: u32 = 8;
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// The window of the longest limit. A longer `Retry-After` is not believed.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_mins(5);
-
-/// Receives measurements. Every label has few possible values.
-pub trait Meter: Send + Sync {
-    /// `status` is absent when no reply came.
-    fn call(&self, method: &str, status: Option<u16>);
-    fn operation(&self, method: &str, took: Duration);
-}
 
 pub struct Arm {
     http: reqwest::Client,

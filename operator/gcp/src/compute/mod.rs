@@ -25,6 +25,6 @@ pub use queue::Priority;
 pub(crate) use reach::Reach;
 pub use read::Health;
 pub(crate) use shared::SharedReads;
-pub use transport::{Compute, Endpoints, Meter, Transport};
+pub use transport::{Compute, Endpoints, Transport};
 pub use unfinished::Unfinished;
 pub use write::Writer;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use flate2::read::GzDecoder;
 use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING};
 use http::{HeaderMap, HeaderValue, Method};
+use plimsoll_cloud::Meter;
 use serde_json::Value;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -27,13 +28,6 @@ const LONGEST_IDLE: Duration = Duration::from_secs(10);
 const GZIP: &str = "gzip";
 /// In bytes, once unpacked. A full page of the largest resources has about a tenth of it.
 const LONGEST_REPLY: u64 = 64 << 20;
-
-/// Receives measurements. Every label has few possible values.
-pub trait Meter: Send + Sync {
-    /// `status` is absent when no reply came.
-    fn call(&self, method: &str, status: Option<u16>);
-    fn operation(&self, method: &str, took: Duration);
-}
 
 /// What all tenants share.
 pub struct Transport {

@@ -8,18 +8,15 @@ mod report;
 mod workload;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Context as _;
-use plimsoll_azure::arm::{Arm, Meter};
-use plimsoll_gcp::compute;
+use plimsoll_azure::arm::Arm;
 
 pub use self::options::AzureOptions;
 use self::pass::Memory;
 use self::workload::Workload;
 use crate::cli::{Common, Provider, Tenants};
 use crate::control::{Periods, Verdict};
-use crate::metrics::Metrics;
 use crate::run::Process;
 use crate::service::LEASE;
 
@@ -66,15 +63,5 @@ async fn control(context: &Context, arm: &Arm) {
             Some(has_rung) => memory.wake(has_rung),
             None => return,
         }
-    }
-}
-
-impl Meter for Metrics {
-    fn call(&self, method: &str, status: Option<u16>) {
-        compute::Meter::call(self, method, status);
-    }
-
-    fn operation(&self, method: &str, took: Duration) {
-        compute::Meter::operation(self, method, took);
     }
 }

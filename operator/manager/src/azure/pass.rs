@@ -11,7 +11,7 @@ use plimsoll_azure::{Id, Kind, Plan, Problem, Progress, Reason};
 use plimsoll_engine::{Outcome, Step, Supervisor, execute};
 
 use super::Context;
-use super::report::{Services, common};
+use super::report::Services;
 use crate::control::{Periods, Streak, Verdict};
 use crate::kubernetes::within;
 
@@ -158,7 +158,7 @@ fn verdict(blueprint: &Blueprint, plan: &Plan, is_reported: bool) -> Verdict {
         }
         _ => None,
     });
-    passing.map_or(Verdict::Settled, |problem| Verdict::Failed(common(problem).reason))
+    passing.map_or(Verdict::Settled, |problem| Verdict::Failed(problem.reason))
 }
 
 async fn tell_of_writes(context: &Context, services: &Services<'_>, run: &Run<'_>, is_repair: bool) {

@@ -11,7 +11,6 @@ use plimsoll_azure::service::{
     Blueprint, FINALIZER, Outlook, RECORDS, Standing, Stem, Tenant, UPSTREAM_FINALIZER, first_record,
 };
 use plimsoll_azure::{Id, Problem, Reason as Fault};
-use plimsoll_gcp::Reason as Common;
 
 use super::{CONTROLLER, Context};
 use crate::conditions::{self, Finding, Reason, Type};
@@ -83,7 +82,7 @@ impl<'a> Services<'a> {
     pub async fn report_to_all(&mut self, problem: Problem) -> Verdict {
         tracing::warn!("{problem}");
         self.each(async |_, handle| fail(handle, &problem, Finding::unplanned, None).await).await;
-        Verdict::Failed(common(&problem).reason)
+        Verdict::Failed(problem.reason)
     }
 
     pub async fn tell_of_repair(&self, blueprint: &Blueprint, resource: &Id) {
@@ -147,19 +146,18 @@ async fn report(context: &Context, handle: &mut Handle<Subject>, standing: &Stan
 
 fn is_retry(handle: &Handle<Subject>) -> bool {
     let ready = conditions::find(handle.object.conditions(), Type::LoadBalancerReady);
-    let fault = ready.and_then(|ready| ready.reason.parse::<Common>().ok());
-    fault.is_some_and(|fault| !matches!(fault, Common::InvalidSpec | Common::Unsupported))
+    let fault = ready.and_then(|ready| ready.reason.parse::<Fault>().ok());
+    fault.is_some_and(|fault| !matches!(fault, Fault::InvalidSpec | Fault::Unsupported))
 }
 
 async fn fail(
     handle: &mut Handle<Subject>,
     problem: &Problem,
-    judge: fn(&plimsoll_gcp::Problem, bool) -> Finding,
+    judge: fn(&Problem, bool) -> Finding,
     addresses: Option<&[IpAddr]>,
 ) -> kube::Result<()> {
-    let problem = common(problem);
-    let finding = judge(&problem, !handle.object.ingress().is_empty());
-    handle.report_problem(&problem, |status, generation| set(status, generation, Some(finding), addresses)).await
+    let finding = judge(problem, !handle.object.ingress().is_empty());
+    handle.report_problem(problem, |status, generation| set(status, generation, Some(finding), addresses)).await
 }
 
 fn set(status: &mut ServiceStatus, generation: Option<i64>, finding: Option<Finding>, addresses: Option<&[IpAddr]>) {
@@ -203,24 +201,4 @@ fn waiting_for(resources: &BTreeSet<Id>) -> String {
         0 => format!("Waiting for {}", names.join(", ")),
         more => format!("Waiting for {} and {more} more", names.join(", ")),
     }
-}
-
-/// In the words that all controllers use.
-pub fn common(problem: &Problem) -> plimsoll_gcp::Problem {
-    let reason = match problem.reason {
-        Fault::InvalidSpec => Common::InvalidSpec,
-        Fault::Unsupported => Common::Unsupported,
-        Fault::AddressUnavailable => Common::AddressUnavailable,
-        Fault::Conflict => Common::Conflict,
-        Fault::CredentialsInvalid => Common::CredentialsInvalid,
-        Fault::PermissionDenied => Common::PermissionDenied,
-        Fault::QuotaExceeded => Common::QuotaExceeded,
-        Fault::RateLimited => Common::RateLimited,
-        Fault::CloudUnavailable => Common::CloudUnavailable,
-        Fault::CloudBusy => Common::CloudBusy,
-        Fault::ResourceInUse => Common::ResourceInUse,
-        Fault::ResourceNotFound => Common::ResourceNotFound,
-        Fault::RequestRejected => Common::RequestRejected,
-    };
-    plimsoll_gcp::Problem::new(reason, &problem.message)
 }

@@ -80,7 +80,7 @@ async fn check(
             let disputed = verified.ids().find(|id| undisputed.ids().all(|kept| kept != *id));
             // A deletion has no later pass in which the entry could still come to count.
             if let Some(id) = disputed.filter(|_| object.metadata.deletion_timestamp.is_some()) {
-                return Err(Problem::contested(&id, CLAIM.kind, other.meta()));
+                return Err(plimsoll_gcp::contested(&id, CLAIM.kind, other.meta()));
             }
             verified = undisputed;
         }

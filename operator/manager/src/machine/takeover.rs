@@ -130,7 +130,7 @@ impl Candidate<'_> {
                 && other.metadata.uid != self.object.metadata.uid
                 && (CLAIM.is_capgs(other.meta()) || has_adopted_it())
         };
-        all.iter().find(claims_it_too).map_or(Ok(()), |other| Err(Problem::contested(&vm, kind, other.meta())))
+        all.iter().find(claims_it_too).map_or(Ok(()), |other| Err(plimsoll_gcp::contested(&vm, kind, other.meta())))
     }
 
     /// Where CAPG has put the VM, or was about to. It names a VM after the object, in the cluster's project.

@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use anyhow::{Context as _, Result};
 use kube::Client;
 use kube::api::{DynamicObject, ObjectMeta};
+use plimsoll_crds::validation::{Validation, validate_create};
 use serde_json::{Value, json};
 
 use super::inventory::Inventory;
 use super::report::{Findings, Verdict};
 use crate::inspect::live::plain;
-use crate::inspect::manifest;
 use crate::kubernetes::capi;
 
 const OLDEST_MINOR_VERSION: u32 = 30;
@@ -42,8 +42,8 @@ pub async fn findings(client: &Client, inventory: &Inventory) -> Result<Vec<Find
 struct Rules {
     /// By kind.
     schemas: HashMap<String, Value>,
-    /// The faults and the unchecked paths, by kind and spec. Most machines share theirs with many others.
-    known: HashMap<(String, String), (Vec<String>, Vec<String>)>,
+    /// By kind and spec. Most machines share theirs with many others.
+    known: HashMap<(String, String), Validation>,
 }
 
 impl Rules {
@@ -67,19 +67,19 @@ impl Rules {
         } else {
             (kind, spec, "It could not be created again, as clusterctl move does")
         };
-        let (faults, unchecked) = self.judge(kind, spec.clone());
-        findings.add_all(Verdict::Breaks, faults.iter().map(|fault| format!("{consequence}: {fault}")));
+        let Validation { errors, unchecked } = self.validate(kind, spec.clone());
+        findings.add_all(Verdict::Breaks, errors.iter().map(|error| format!("{consequence}: {error}")));
         findings
             .add_all(Verdict::Unchecked, unchecked.iter().map(|path| format!("A rule on {path} could not be run.")));
         findings
     }
 
-    fn judge(&mut self, kind: &str, mut spec: Value) -> &(Vec<String>, Vec<String>) {
+    fn validate(&mut self, kind: &str, mut spec: Value) -> &Validation {
         if let Some(fields) = spec.as_object_mut() {
             fields.remove("providerID");
         }
         let schema = self.schemas.get(kind).unwrap_or(&Value::Null);
         let key = (kind.to_owned(), spec.to_string());
-        self.known.entry(key).or_insert_with(|| manifest::judge_new(schema, json!({"spec": spec})))
+        self.known.entry(key).or_insert_with(|| validate_create(schema, json!({"spec": spec})))
     }
 }

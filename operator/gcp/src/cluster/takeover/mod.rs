@@ -58,7 +58,7 @@ impl Claimant<'_> {
         for other in others.iter().filter(|other| self.is_near(other)) {
             let theirs = other.claims(survey);
             if let Some(id) = theirs.intersection(&claims).next() {
-                return Err(Problem::contested(id, mark.kind, &other.object.metadata));
+                return Err(crate::contested(id, mark.kind, &other.object.metadata));
             }
             unproven.retain(|id| !theirs.contains(id));
         }

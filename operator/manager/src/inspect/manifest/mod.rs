@@ -1,18 +1,16 @@
 //! Manifests, and what the API server would make of them.
 
 mod apply;
-mod check;
 mod read;
-mod rules;
 mod schema;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
-use plimsoll_crds::GCPMachineSpec;
+use plimsoll_crds::validation::{self, Validation};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::kubectl::{self, is_object_name};
 use super::target::{Kind, Target};
@@ -132,30 +130,14 @@ impl Manifest {
         let mut notes = Vec::new();
         let schema = schema::of(self.target.kind);
         let mut alone = apply::apply(&self.body, None);
-        check::fill_in(schema, &mut alone);
-        check::fill_in(schema, &mut object);
-        let (faults, unchecked) = judge(schema, &object, live);
-        ensure!(faults.is_empty(), "the API server would refuse {}:\n{}", self.origin, faults.join("\n"));
+        validation::apply_defaults(schema, &mut alone);
+        validation::apply_defaults(schema, &mut object);
+        let Validation { errors, unchecked } = validation::validate(schema, &object, live);
+        ensure!(errors.is_empty(), "the API server would refuse {}:\n{}", self.origin, errors.join("\n"));
         notes.extend(unchecked.iter().map(|path| format!("A rule on {path} could not be checked here.")));
         notes.extend(apply::note_on_kept_fields(&alone, &object));
         Ok((serde_json::from_value(object).with_context(|| format!("{} in {}", self.target, self.origin))?, notes))
     }
-}
-
-/// Why the API server would refuse to create the object, and the paths of the rules that could not be evaluated.
-pub fn judge_new(schema: &Value, mut object: Value) -> (Vec<String>, Vec<String>) {
-    check::fill_in(schema, &mut object);
-    judge(schema, &object, None)
-}
-
-/// Why the API server would refuse a GCPMachine with this spec. A template's own rules let placeholders through.
-pub fn faults_of_machine(spec: &GCPMachineSpec) -> Vec<String> {
-    judge_new(schema::of(Kind::GCPMachine), json!({"spec": spec})).0
-}
-
-fn judge(schema: &Value, object: &Value, live: Option<&Value>) -> (Vec<String>, Vec<String>) {
-    let faults = check::faults(schema, object, live);
-    if faults.is_empty() { rules::judge(schema, object, live) } else { (faults, Vec::new()) }
 }
 
 /// The items of a `ServiceList`, as the API returns it, state no type of their own.
@@ -173,20 +155,22 @@ fn text<'a>(body: &'a Value, path: &str) -> Result<&'a str> {
     let (mut value, mut at) = (body, String::new());
     for key in path.split('.') {
         let mut keys = value.as_object().into_iter().flat_map(|fields| fields.keys());
-        match (value.get(key), keys.find(|other| check::is_typo_of(other, key))) {
+        match (value.get(key), keys.find(|other| validation::is_typo_of(other, key))) {
             (Some(next), _) => value = next,
             (None, Some(typo)) => bail!("{at}{typo}: unknown field; the nearest valid name is {key}"),
             (None, None) => bail!("{path} is missing; add it"),
         }
         at = format!("{at}{key}.");
     }
-    value.as_str().with_context(|| format!("{path} is {}; give it as text", check::quoted(value)))
+    value.as_str().with_context(|| format!("{path} is {}; give it as text", validation::quoted(value)))
 }
 
 /// A mistyped kind or version must not pass for an object that is none of our business.
 fn recognise(version: &str, name: &str) -> Result<Option<Kind>> {
     let group = |version: &str| version.rsplit_once('/').map_or("", |(group, _)| group).to_owned();
-    let is_near = |given: &str, valid: &str| strsim::damerau_levenshtein(&check::key(given), &check::key(valid)) <= 1;
+    let is_near = |given: &str, valid: &str| {
+        strsim::damerau_levenshtein(&validation::normalised(given), &validation::normalised(valid)) <= 1
+    };
     ensure!(
         name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-'),
         "kind is {name:?}; use ASCII letters and digits"

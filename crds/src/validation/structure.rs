@@ -5,13 +5,15 @@ use std::collections::BTreeSet;
 use regex::Regex;
 use serde_json::Value;
 
-use super::schema::{BLANK_IS_UNSET, Place, field_schema};
+use super::walk::{Field, field_schema};
 
-const MAX_FAULTS: usize = 20;
+/// Our own keyword. Charts write `""` for a Service's fields, and Kubernetes then applies the default.
+pub const BLANK_IS_UNSET: &str = "x-blank-is-unset";
+const MAX_ERRORS: usize = 20;
 const MAX_QUOTED_CHARACTERS: usize = 64;
 
 /// Drops nulls and applies defaults.
-pub fn fill_in(schema: &Value, value: &mut Value) {
+pub fn apply_defaults(schema: &Value, value: &mut Value) {
     match value {
         Value::Object(fields) => {
             let is_blank = |key: &str, value: &Value| value == "" && schema["properties"][key][BLANK_IS_UNSET] == true;
@@ -22,10 +24,10 @@ pub fn fill_in(schema: &Value, value: &mut Value) {
                 }
             }
             for (key, value) in fields {
-                fill_in(field_schema(schema, key).unwrap_or(&Value::Null), value);
+                apply_defaults(field_schema(schema, key).unwrap_or(&Value::Null), value);
             }
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| fill_in(&schema["items"], item)),
+        Value::Array(items) => items.iter_mut().for_each(|item| apply_defaults(&schema["items"], item)),
         // kubectl sends 6443.0 as 6443.
         Value::Number(number) if schema["type"] == "integer" => {
             if let Some(whole) = number.to_string().strip_suffix(".0").and_then(|whole| whole.parse::<i64>().ok()) {
@@ -37,24 +39,24 @@ pub fn fill_in(schema: &Value, value: &mut Value) {
 }
 
 /// What is wrong with an object's shape, each with its path and its fix.
-pub fn faults(schema: &Value, object: &Value, old: Option<&Value>) -> Vec<String> {
-    let mut faults = Vec::new();
-    Place::visit(schema, object, old, &mut |place| {
-        if faults.len() > MAX_FAULTS {
+pub fn errors(schema: &Value, object: &Value, old: Option<&Value>) -> Vec<String> {
+    let mut errors = Vec::new();
+    Field::visit(schema, object, old, &mut |field| {
+        if errors.len() > MAX_ERRORS {
             return;
         }
-        match wrong_type(place).or_else(|| wrong_choice(place)).or_else(|| out_of_bounds(place)) {
-            Some(fault) => faults.push(format!("{}: {fault}", place.path)),
-            None => faults.extend(wrong_fields(schema, place).take(MAX_FAULTS + 1).chain(repeated_item(place))),
+        match wrong_type(field).or_else(|| wrong_choice(field)).or_else(|| out_of_bounds(field)) {
+            Some(error) => errors.push(format!("{}: {error}", field.path)),
+            None => errors.extend(wrong_fields(schema, field).take(MAX_ERRORS + 1).chain(repeated_item(field))),
         }
     });
-    if faults.len() > MAX_FAULTS {
-        faults.splice(MAX_FAULTS.., ["and more".to_owned()]);
+    if errors.len() > MAX_ERRORS {
+        errors.splice(MAX_ERRORS.., ["and more".to_owned()]);
     }
-    faults
+    errors
 }
 
-fn wrong_type(Place { schema, value, .. }: &Place<'_>) -> Option<String> {
+fn wrong_type(Field { schema, value, .. }: &Field<'_>) -> Option<String> {
     let is_scalar = value.is_number() || value.is_boolean();
     let (fits, fix) = match schema["type"].as_str() {
         Some("string") if is_scalar => (false, "put it in quotes"),
@@ -74,14 +76,14 @@ fn wrong_type(Place { schema, value, .. }: &Place<'_>) -> Option<String> {
     (!fits).then(|| format!("it is {}; {fix}", quoted(value)))
 }
 
-fn wrong_choice(Place { schema, value, .. }: &Place<'_>) -> Option<String> {
+fn wrong_choice(Field { schema, value, .. }: &Field<'_>) -> Option<String> {
     let choices = schema["enum"].as_array().filter(|choices| !choices.contains(value))?;
     let names: Vec<&str> = choices.iter().filter_map(Value::as_str).collect();
     let nearest = nearest(value.as_str().unwrap_or_default(), names.iter().copied()).unwrap_or_default();
     Some(format!("{} is unknown; the nearest valid value is {nearest}, of {}", quoted(value), names.join(", ")))
 }
 
-fn out_of_bounds(Place { schema, value, .. }: &Place<'_>) -> Option<String> {
+fn out_of_bounds(Field { schema, value, .. }: &Field<'_>) -> Option<String> {
     let count = |count: usize| u32::try_from(count).map_or(f64::MAX, f64::from);
     let (size, [least, most], unit) = match value {
         Value::Number(number) => (number.as_f64()?, ["minimum", "maximum"], ""),
@@ -102,8 +104,8 @@ fn out_of_bounds(Place { schema, value, .. }: &Place<'_>) -> Option<String> {
     }
 }
 
-fn wrong_fields<'a>(root: &'a Value, place: &'a Place<'a>) -> impl Iterator<Item = String> + 'a {
-    let Place { schema, value, old, .. } = place;
+fn wrong_fields<'a>(root: &'a Value, field: &'a Field<'a>) -> impl Iterator<Item = String> + 'a {
+    let Field { schema, value, old, .. } = field;
     let keys = move || value.as_object().into_iter().flat_map(|fields| fields.keys());
     let is_unknown = move |key: &&String| {
         let Some(fields) = schema["properties"].as_object() else { return false };
@@ -115,25 +117,25 @@ fn wrong_fields<'a>(root: &'a Value, place: &'a Place<'a>) -> impl Iterator<Item
     };
     let unknown = keys()
         .filter(is_unknown)
-        .map(move |key| format!("{}: unknown field; {}", place.below(&shortened(key)), suggestion(root, schema, key)));
+        .map(move |key| format!("{}: unknown field; {}", field.below(&shortened(key)), suggestion(root, schema, key)));
     let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
     let missing = required
         .filter(move |name| value.get(name).is_none() && !keys().filter(is_unknown).any(|key| is_typo_of(key, name)));
-    unknown.chain(missing.map(|name| format!("{}: it is missing; add it", place.below(name))))
+    unknown.chain(missing.map(|name| format!("{}: it is missing; add it", field.below(name))))
 }
 
-fn repeated_item(place: &Place<'_>) -> Option<String> {
+fn repeated_item(field: &Field<'_>) -> Option<String> {
     let mut seen = BTreeSet::new();
-    let mut keys = place.value.as_array()?.iter().map_while(|item| place.key_of(item)).enumerate();
+    let mut keys = field.value.as_array()?.iter().map_while(|item| field.key_of(item)).enumerate();
     let (index, key) = keys.find(|(_, key)| !seen.insert(key.clone()))?;
-    Some(format!("{}[{index}]: an earlier item has {} too; change or remove one", place.path, shortened(&key)))
+    Some(format!("{}[{index}]: an earlier item has {} too; change or remove one", field.path, shortened(&key)))
 }
 
 /// A valid name in the wrong place is most often wrongly indented.
 fn suggestion(root: &Value, parent: &Value, key: &str) -> String {
     let siblings = parent["properties"].as_object().into_iter().flat_map(|fields| fields.keys());
     let nearest = nearest(key, siblings.map(String::as_str)).unwrap_or_default();
-    match find(&root["properties"]["spec"], "spec", key).filter(|_| self::key(key) != self::key(nearest)) {
+    match find(&root["properties"]["spec"], "spec", key).filter(|_| normalised(key) != normalised(nearest)) {
         Some(path) => format!("the nearest valid name is {path}, so check the indentation"),
         None => format!("the nearest valid name is {nearest}"),
     }
@@ -152,17 +154,18 @@ fn find(schema: &Value, path: &str, name: &str) -> Option<String> {
 }
 
 fn nearest<'a>(given: &str, valid: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let given = key(given);
-    let likeness = |name: &str| strsim::jaro_winkler(&given, &key(name)) + strsim::sorensen_dice(&given, &key(name));
+    let given = normalised(given);
+    let likeness =
+        |name: &str| strsim::jaro_winkler(&given, &normalised(name)) + strsim::sorensen_dice(&given, &normalised(name));
     valid.max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
 }
 
 pub fn is_typo_of(given: &str, valid: &str) -> bool {
-    given != valid && strsim::normalized_damerau_levenshtein(&key(given), &key(valid)) >= 0.75
+    given != valid && strsim::normalized_damerau_levenshtein(&normalised(given), &normalised(valid)) >= 0.75
 }
 
 /// A name as it is compared with others.
-pub fn key(name: &str) -> String {
+pub fn normalised(name: &str) -> String {
     shortened(name).to_lowercase().replace(['_', '-'], "")
 }
 

@@ -8,35 +8,42 @@ use kube_cel::cel::objects::OptionalValue;
 use kube_cel::cel::{self, Context, Program};
 use serde_json::Value;
 
-use super::schema::Place;
+use super::walk::Field;
 
-/// The rules that an object breaks, each with its path; and the paths of those that could not be evaluated.
-pub fn judge(schema: &Value, object: &Value, old: Option<&Value>) -> (Vec<String>, Vec<String>) {
-    let mut judge = Judge { functions: Context::default().with_all(), programs: HashMap::new() };
-    let (mut faults, mut unchecked) = (Vec::new(), Vec::new());
-    Place::visit(schema, object, old, &mut |place| {
-        for rule in place.schema["x-kubernetes-validations"].as_array().into_iter().flatten() {
-            let blamed = rule["fieldPath"].as_str().map(|field| place.below(field.trim_start_matches('.')));
-            let path = blamed.unwrap_or_else(|| place.path.clone());
-            match judge.holds(rule, place) {
+#[derive(Debug, Default)]
+pub struct Validation {
+    /// Why the API server would refuse the object, each with its path and its fix.
+    pub errors: Vec<String>,
+    /// The paths of the CEL rules that could not be evaluated.
+    pub unchecked: Vec<String>,
+}
+
+pub fn evaluate(schema: &Value, object: &Value, old: Option<&Value>) -> Validation {
+    let mut evaluator = Evaluator { functions: Context::default().with_all(), programs: HashMap::new() };
+    let (mut errors, mut unchecked) = (Vec::new(), Vec::new());
+    Field::visit(schema, object, old, &mut |field| {
+        for rule in field.schema["x-kubernetes-validations"].as_array().into_iter().flatten() {
+            let blamed = rule["fieldPath"].as_str().map(|path| field.below(path.trim_start_matches('.')));
+            let path = blamed.unwrap_or_else(|| field.path.clone());
+            match evaluator.holds(rule, field) {
                 Some(true) => {}
-                Some(false) => faults.push(format!("{path}: {}", rule["message"].as_str().unwrap_or("it is invalid"))),
+                Some(false) => errors.push(format!("{path}: {}", rule["message"].as_str().unwrap_or("it is invalid"))),
                 None => unchecked.push(path),
             }
         }
     });
-    (faults, unchecked)
+    Validation { errors, unchecked }
 }
 
-struct Judge<'a> {
+struct Evaluator<'a> {
     functions: Context<'static>,
     programs: HashMap<&'a str, Option<Program>>,
 }
 
-impl<'a> Judge<'a> {
-    fn holds(&mut self, rule: &'a Value, place: &Place<'_>) -> Option<bool> {
+impl<'a> Evaluator<'a> {
+    fn holds(&mut self, rule: &'a Value, field: &Field<'_>) -> Option<bool> {
         let expression = rule["rule"].as_str()?;
-        let old = place.old.map(to_cel);
+        let old = field.old.map(to_cel);
         let old = match old {
             _ if rule["optionalOldSelf"] == true => {
                 cel::Value::Opaque(Arc::new(old.map_or_else(OptionalValue::none, OptionalValue::of)))
@@ -47,7 +54,7 @@ impl<'a> Judge<'a> {
         };
         let program = self.programs.entry(expression).or_insert_with(|| Program::compile(expression).ok());
         let mut scope = self.functions.new_inner_scope();
-        scope.add_variable_from_value("self", to_cel(place.value));
+        scope.add_variable_from_value("self", to_cel(field.value));
         scope.add_variable_from_value("oldSelf", old);
         match program.as_ref()?.execute(&scope) {
             Ok(cel::Value::Bool(holds)) => Some(holds),

@@ -1,0 +1,9 @@
+//! What both clouds and the controllers share. It names no type of either cloud.
+
+mod backoff;
+mod meter;
+mod problem;
+
+pub use backoff::Backoff;
+pub use meter::Meter;
+pub use problem::{Problem, Reason};
