@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value};
 
-use crate::{Change, Field, Output, ResourceId, Shape, Unset, parts, path};
+use crate::{Change, Field, Foreign, Output, ResourceId, Shape, Unset, parts, path};
 
 /// A value as far as a plan knows it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,6 +53,44 @@ pub(crate) fn changes<Id: ResourceId>(
         Some(FieldChange { field, from: from.clone(), to })
     };
     id.schema().fields.iter().filter_map(change).collect()
+}
+
+/// By the path of a list or a map, the keys of the entries that are ours even when they are not wanted.
+pub type OwnedKeys = BTreeMap<&'static str, BTreeSet<String>>;
+
+/// Completes `wanted` with the foreign entries of `current` that the schema keeps, and with a null for each owned key
+/// of a map that is no longer wanted.
+pub fn keep_foreign<Id: ResourceId>(id: &Id, current: &Value, wanted: &mut Value, owned: &OwnedKeys) {
+    for field in id.schema().fields {
+        let (current, ours) = (path::get(current, field.path), path::get(wanted, field.path));
+        if let Some(completed) = with_foreign(field, current, ours, owned.get(field.path).unwrap_or(&BTreeSet::new())) {
+            path::set(wanted, field.path, completed);
+        }
+    }
+}
+
+/// None if `wanted` is complete as it is.
+fn with_foreign<Call>(field: &Field<Call>, current: &Value, wanted: &Value, owned: &BTreeSet<String>) -> Option<Value> {
+    if matches!(field.shape, Shape::Keys) && !owned.is_empty() {
+        let removed = owned.iter().map(|key| (key.clone(), Value::Null));
+        return Some(removed.chain(wanted.as_object().cloned().unwrap_or_default()).collect());
+    }
+    if field.foreign == Foreign::Removed {
+        return None;
+    }
+    let key_of = |entry: &Value| match field.shape {
+        Shape::Entries { key, .. } => (field.canonical)(&entry[key]),
+        _ => (field.canonical)(entry),
+    };
+    let owned = owned.iter().map(|key| (field.canonical)(&key.as_str().into()));
+    let our_keys: Vec<Value> = items(wanted).iter().map(key_of).chain(owned).collect();
+    let foreign: Vec<Value> =
+        items(current).iter().filter(|entry| !our_keys.contains(&key_of(entry))).cloned().collect();
+    match field.foreign {
+        _ if foreign.is_empty() => None,
+        Foreign::KeptBeforeOurs => Some([&foreign, items(wanted)].concat().into()),
+        _ => Some([items(wanted), &foreign].concat().into()),
+    }
 }
 
 fn satisfies<Call>(field: &Field<Call>, current: &Value, wanted: &Value) -> bool {
@@ -197,5 +235,26 @@ mod tests {
         assert_eq!(merged, json!({"theirs": "1", "new": ""}));
         assert!(!satisfies(&field, &current, &wanted));
         assert!(satisfies(&field, &merged, &wanted));
+    }
+
+    #[test]
+    fn a_shared_list_keeps_foreign_entries_and_loses_owned_ones() {
+        let entries = FIELD.shaped(Shape::Entries { key: "name", fields: &["port"] });
+        let [theirs, old, ours] = ["theirs", "old", "ours"].map(|name| json!({"name": name, "port": 1}));
+        let (current, wanted, owned) = (json!([old, {"name": "ours"}, theirs]), json!([ours]), ["old".into()].into());
+        let completed = |foreign| with_foreign(&entries.with_foreign(foreign), &current, &wanted, &owned);
+        assert_eq!(completed(Foreign::KeptBeforeOurs), Some(json!([theirs, ours])));
+        assert_eq!(completed(Foreign::KeptAfterOurs), Some(json!([ours, theirs])));
+        assert_eq!(completed(Foreign::Removed), None);
+
+        let set = FIELD.shaped(Shape::Set).with_foreign(Foreign::KeptAfterOurs);
+        assert_eq!(with_foreign(&set, &json!(["old", "theirs"]), &Value::Null, &owned), Some(json!(["theirs"])));
+    }
+
+    #[test]
+    fn an_owned_key_of_a_map_is_removed_unless_it_is_wanted() {
+        let (field, owned) = (FIELD.shaped(Shape::Keys), ["old".into(), "ours".into()].into());
+        let completed = with_foreign(&field, &Value::Null, &json!({"ours": "1"}), &owned);
+        assert_eq!(completed, Some(json!({"old": null, "ours": "1"})));
     }
 }

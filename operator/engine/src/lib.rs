@@ -20,10 +20,10 @@ mod planner;
 mod schema;
 mod wanted;
 
-pub use diff::{FieldChange, Planned, changed_fields};
+pub use diff::{FieldChange, OwnedKeys, Planned, changed_fields, keep_foreign};
 pub use execute::{Cloud, Outcome, PartChange, Progress, Supervisor, execute};
 pub use observed::{Found, Observed, Owner};
 pub use plan::{Action, Cause, Obstacle, Plan, Presence, Refusal, Step};
 pub use planner::plan;
-pub use schema::{Change, Field, Literal, Replacement, ResourceId, Schema, Shape, Unset};
+pub use schema::{Change, Field, Foreign, Literal, Replacement, ResourceId, Schema, Shape, Unset};
 pub use wanted::{Node, Output, Wanted};

@@ -55,13 +55,21 @@ pub struct Field<Call> {
     pub change: Change<Call>,
     pub shape: Shape,
     pub unset: Unset,
+    pub foreign: Foreign,
     /// Maps all spellings of a value to one. It applies to each item of a set, and to the key of each entry.
     pub canonical: fn(&Value) -> Value,
 }
 
 impl<Call: Copy> Field<Call> {
     pub const fn new(path: &'static str, change: Change<Call>) -> Self {
-        Self { path, change, shape: Shape::Whole, unset: Unset::Empty, canonical: Value::clone }
+        Self {
+            path,
+            change,
+            shape: Shape::Whole,
+            unset: Unset::Empty,
+            foreign: Foreign::Removed,
+            canonical: Value::clone,
+        }
     }
 
     pub const fn fixed(path: &'static str) -> Self {
@@ -78,6 +86,10 @@ impl<Call: Copy> Field<Call> {
 
     pub const fn when_unset(self, unset: Unset) -> Self {
         Self { unset, ..self }
+    }
+
+    pub const fn with_foreign(self, foreign: Foreign) -> Self {
+        Self { foreign, ..self }
     }
 
     pub const fn compared_as(self, canonical: fn(&Value) -> Value) -> Self {
@@ -112,6 +124,16 @@ pub enum Shape {
     /// A list of named [parts](crate::parts) that are written along with their document, of which only the wanted
     /// ones are ours.
     Parts,
+}
+
+/// What becomes of the entries in a list that someone else added: those that are neither wanted nor
+/// [owned](crate::Node::own).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Foreign {
+    /// The whole list is ours.
+    Removed,
+    KeptBeforeOurs,
+    KeptAfterOurs,
 }
 
 /// What it means when a field is left out.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::{Replacement, ResourceId, Shape, path};
+use crate::{OwnedKeys, Replacement, ResourceId, Shape, keep_foreign, path};
 
 /// The resources that should exist. Whatever else is ours gets deleted, so the empty graph is a teardown.
 #[derive(Clone, Debug)]
@@ -30,7 +30,8 @@ impl<Id: ResourceId> Wanted<Id> {
     /// Asks for a resource that is ours to create, change and delete.
     pub fn manage(&mut self, id: Id, body: Value) -> &mut Node<Id> {
         self.borrowed.remove(&id);
-        let node = Node { body, inputs: BTreeMap::new(), replacement: id.schema().replacement };
+        let node =
+            Node { body, inputs: BTreeMap::new(), owned: OwnedKeys::new(), replacement: id.schema().replacement };
         let slot = self.managed.entry(id).or_insert_with(|| node.clone());
         *slot = node;
         slot
@@ -73,6 +74,11 @@ impl<Id: ResourceId> Wanted<Id> {
         self.managed.get(id).map(|node| &node.body)
     }
 
+    /// The same with the foreign entries that it keeps of `current`.
+    pub fn body_over(&self, id: &Id, current: &Value) -> Option<Value> {
+        self.managed.get(id).map(|node| node.body_over(id, current))
+    }
+
     pub fn body_mut(&mut self, id: &Id) -> Option<&mut Value> {
         self.managed.get_mut(id).map(|node| &mut node.body)
     }
@@ -88,6 +94,7 @@ impl<Id: ResourceId> Wanted<Id> {
 pub struct Node<Id> {
     pub(crate) body: Value,
     pub(crate) inputs: BTreeMap<&'static str, Output<Id>>,
+    owned: OwnedKeys,
     pub(crate) replacement: Replacement,
 }
 
@@ -98,10 +105,22 @@ impl<Id: ResourceId> Node<Id> {
         self
     }
 
+    /// Says that the entries with these keys, in the list or map at `path`, are ours: they go unless they are wanted.
+    pub fn own(&mut self, path: &'static str, keys: impl IntoIterator<Item = String>) -> &mut Self {
+        self.owned.entry(path).or_default().extend(keys);
+        self
+    }
+
     /// Forbids replacing this one resource, whatever its kind allows.
     pub fn pin(&mut self) -> &mut Self {
         self.replacement = Replacement::Never;
         self
+    }
+
+    pub(crate) fn body_over(&self, id: &Id, current: &Value) -> Value {
+        let mut body = self.body.clone();
+        keep_foreign(id, current, &mut body, &self.owned);
+        body
     }
 
     pub(crate) fn dependencies(&self, id: &Id) -> BTreeSet<Id> {

@@ -2,54 +2,16 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use plimsoll_engine::{ResourceId, Schema};
 use serde_json::Value;
-use strum::{EnumIter, IntoEnumIterator};
+use strum::IntoEnumIterator;
+
+use crate::body::Link;
+use crate::description::Call;
+use crate::kinds::Kind;
 
 /// Compute insists on this form for a backend's group, whichever host is called.
 const LINK_BASE: &str = "https://www.googleapis.com/compute/v1/";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EnumIter)]
-pub enum Kind {
-    Network,
-    Subnet,
-    Router,
-    Route,
-    Firewall,
-    Group,
-    EndpointGroup,
-    HealthCheck,
-    BackendService,
-    TargetTcpProxy,
-    Address,
-    ForwardingRule,
-    Instance,
-}
-
-impl Kind {
-    /// The kind's name in URLs.
-    pub const fn collection(self) -> &'static str {
-        match self {
-            Self::Network => "networks",
-            Self::Subnet => "subnetworks",
-            Self::Router => "routers",
-            Self::Route => "routes",
-            Self::Firewall => "firewalls",
-            Self::Group => "instanceGroups",
-            Self::EndpointGroup => "networkEndpointGroups",
-            Self::HealthCheck => "healthChecks",
-            Self::BackendService => "backendServices",
-            Self::TargetTcpProxy => "targetTcpProxies",
-            Self::Address => "addresses",
-            Self::ForwardingRule => "forwardingRules",
-            Self::Instance => "instances",
-        }
-    }
-
-    /// Whether several clusters may stand on one resource of this kind.
-    pub const fn is_shared(self) -> bool {
-        matches!(self, Self::Network | Self::Subnet | Self::Router)
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Scope {
@@ -125,12 +87,57 @@ impl Id {
         format!("{LINK_BASE}{}", self.segments().join("/"))
     }
 
+    /// The IPs that this resource has, each with the subnet of an internal one.
+    pub(crate) fn ips(&self, body: &Value) -> impl Iterator<Item = (String, Option<Self>)> + use<> {
+        self.kind.ips(body).into_iter().filter(|(ip, _)| !ip.is_empty()).map(|(ip, subnet)| (ip, subnet.id()))
+    }
+
     pub(crate) fn collection_segments(&self) -> Vec<&str> {
         [vec!["projects", &self.project], self.scope.segments(), vec![self.kind.collection()]].concat()
     }
 
     pub(crate) fn segments(&self) -> Vec<&str> {
         [self.collection_segments(), vec![&self.name]].concat()
+    }
+}
+
+impl ResourceId for Id {
+    type Call = Call;
+
+    fn schema(&self) -> &'static Schema<Call> {
+        static OF_A_MEMBER: Schema<Call> = Schema::new(&[]);
+        if self.member.is_some() { &OF_A_MEMBER } else { &self.kind.description().schema }
+    }
+
+    fn parent(&self) -> Option<Self> {
+        self.member.as_ref().map(|_| Self { member: None, ..self.clone() })
+    }
+
+    fn references(&self, body: &Value) -> Vec<Self> {
+        self.kind.links(body).into_iter().filter_map(Self::parse).chain(self.member_instance()).collect()
+    }
+}
+
+impl Link {
+    /// None if it is unset, or leads to a kind that has no description.
+    pub fn id(&self) -> Option<Id> {
+        Id::parse(self.as_str())
+    }
+
+    pub fn is(&self, id: &Id) -> bool {
+        self.id().as_ref() == Some(id)
+    }
+}
+
+impl From<&Id> for Link {
+    fn from(id: &Id) -> Self {
+        Self(id.link())
+    }
+}
+
+impl From<Id> for Link {
+    fn from(id: Id) -> Self {
+        Self(id.link())
     }
 }
 

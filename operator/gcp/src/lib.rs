@@ -5,21 +5,28 @@
 mod adopted;
 pub mod assumed;
 pub mod auth;
+mod bodies;
+mod body;
 pub mod cluster;
 pub mod compute;
+pub mod description;
 mod id;
-mod kinds;
+pub mod kinds;
 mod labels;
 pub mod machine;
 mod mark;
 mod names;
 mod problem;
+mod ranges;
 pub mod service;
 mod subnets;
 
 pub use adopted::Adopted;
-pub use id::{Id, Kind, Scope};
-pub use kinds::Call;
+pub use bodies::Bodies;
+pub use body::Link;
+pub use description::Call;
+pub use id::{Id, Scope};
+pub use kinds::Kind;
 pub use mark::{Mark, OWNER_ID_ANNOTATION, OwnerKind};
 pub use names::Role;
 pub use plimsoll_cloud::{Problem, Reason};
@@ -48,6 +55,8 @@ impl Graphs {
     }
 
     pub fn plan(&self, mark: &Mark) -> Result<Plan, Problem> {
+        let is_listed = |id: &Id| id.member.is_some() || id.kind.description().owners.contains(&mark.kind);
+        debug_assert!(self.wanted.entries().all(|(id, _)| is_listed(id)), "a kind lacks {} in its owners", mark.kind);
         plimsoll_engine::plan(&self.wanted, &self.observed)
             .map_err(|refusal| problem::refused(&refusal, &self.observed, mark))
     }

@@ -2,9 +2,9 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use serde_json::Value;
 use strum::EnumString;
 
+use crate::body::Described;
 use crate::{Problem, Reason};
 
 /// Holds [`Mark::owner_id`] on the owning object.
@@ -38,8 +38,8 @@ impl Mark {
     }
 
     /// The mark on a resource. Only the last one counts, so a user's own text cannot pose as one.
-    pub(crate) fn on(resource: &Value) -> Option<Self> {
-        let (_, rest) = resource["description"].as_str()?.rsplit_once(OPENING)?;
+    pub(crate) fn on(resource: &impl Described) -> Option<Self> {
+        let (_, rest) = resource.description().rsplit_once(OPENING)?;
         let (inside, _) = rest.split_once(']')?;
         let [kind, object, owner_id] = inside.split(' ').collect::<Vec<_>>()[..] else { return None };
         let (namespace, name) = object.split_once('/')?;
@@ -51,7 +51,7 @@ impl Mark {
         })
     }
 
-    pub(crate) fn is_on(&self, resource: &Value) -> bool {
+    pub(crate) fn is_on(&self, resource: &impl Described) -> bool {
         Self::on(resource).as_ref() == Some(self)
     }
 
@@ -61,7 +61,7 @@ impl Mark {
     }
 
     /// Refuses a takeover where the object is not CAPG's after all, but one of ours that has lost its owner id.
-    pub(crate) fn check_is_first_of_its_name(&self, resource: &Value) -> Result<(), Problem> {
+    pub(crate) fn check_is_first_of_its_name(&self, resource: &impl Described) -> Result<(), Problem> {
         let theirs = Self::on(resource).filter(|theirs| theirs.is_namesake_of(self));
         let Some(Self { kind, namespace, name, owner_id }) = theirs else { return Ok(()) };
         let message = format!(

@@ -1,17 +1,12 @@
 //! Facts about subnets and address ranges that clusters and machines both need.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::Ipv4Addr;
 
-use ipnet::{IpNet, Ipv4Net};
+use ipnet::Ipv4Net;
 use plimsoll_crds::{SubnetPurpose, SubnetSpec};
 use serde_json::Value;
 
 use crate::{Id, Problem, Reason, Scope, items};
-
-/// A CIDR, or a single address.
-pub(crate) fn parse_range(text: &str) -> Option<IpNet> {
-    text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from))
-}
 
 pub(crate) fn overlap(a: Ipv4Net, b: Ipv4Net) -> bool {
     a.contains(&b) || b.contains(&a)

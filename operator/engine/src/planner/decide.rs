@@ -172,7 +172,8 @@ impl<'a, Id: ResourceId> State<'a, Id> {
     }
 
     fn draft(&self, id: &Id, node: &Node<Id>, is_replaced: impl Fn(&Id) -> bool) -> Draft<Id> {
-        let mut draft = Draft { body: node.body.clone(), awaited: BTreeMap::new() };
+        let body = node.body_over(id, self.observed.body(id).unwrap_or(&Value::Null));
+        let mut draft = Draft { body, awaited: BTreeMap::new() };
         for (field, output) in &node.inputs {
             let lasting = self.observed.body(&output.of).filter(|_| !is_replaced(&output.of));
             let source = lasting.or_else(|| self.wanted.body(&output.of));

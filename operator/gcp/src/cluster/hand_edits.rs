@@ -10,7 +10,7 @@ use super::applied::Setting;
 use super::firewall::BuiltIn;
 use super::probe::Target;
 use super::{Settings, Survey};
-use crate::{Id, Kind, items, subnets};
+use crate::{Id, Kind, items};
 
 /// What an API server answers without credentials.
 const HEALTH_PATHS: [&str; 4] = ["/healthz", "/livez", "/readyz", "/version"];
@@ -169,7 +169,7 @@ fn with_added_items(found: &Value, wanted: &Value) -> Option<Value> {
 
 /// A range that opens the control plane to much of the internet is never kept.
 fn with_added_ranges(found: &Value, wanted: &Value) -> Option<Value> {
-    let range = |text: &Value| subnets::parse_range(text.as_str()?);
+    let range = |text: &Value| crate::ranges::parse_ips(text.as_str()?);
     let ours: Vec<_> = items(wanted).iter().filter_map(range).collect();
     with_added(found, wanted, |text| {
         range(text)

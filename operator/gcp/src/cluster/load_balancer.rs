@@ -47,13 +47,15 @@ pub(super) fn add_groups(
     let is_ours = |name: &str| name == PORT_NAME || Port::is_named_port(name);
     for id in &groups {
         let found = survey.get(id).map_or(&[][..], |group| items(&group["namedPorts"]));
-        let others = found.iter().filter(|port| !port["name"].as_str().is_some_and(is_ours)).cloned();
+        let owned = found.iter().filter_map(|port| port["name"].as_str()).filter(|name| is_ours(name));
         let proxied =
             settings.ports_on(Scheme::External).map(|port| json!({"name": port.named_port(), "port": port.number}));
         let ports: Value =
-            others.chain([json!({"name": PORT_NAME, "port": settings.backend_port})]).chain(proxied).collect();
+            [json!({"name": PORT_NAME, "port": settings.backend_port})].into_iter().chain(proxied).collect();
         // No network: the first member brings it, and the group need not wait for it.
-        wanted.manage(id.clone(), json!({"description": settings.mark.to_string(), "namedPorts": ports}));
+        wanted
+            .manage(id.clone(), json!({"description": settings.mark.to_string(), "namedPorts": ports}))
+            .own("namedPorts", owned.map(str::to_owned));
     }
     groups
 }
@@ -137,7 +139,10 @@ impl Listener<'_> {
         body["protocol"] = "TCP".into();
         body["timeoutSec"] = IDLE_TIMEOUT_SECONDS.into();
         body["connectionDraining"] = json!({"drainingTimeoutSec": self.settings.draining_seconds});
-        self.add(Kind::BackendService, body)
+        body["description"] = self.settings.mark.to_string().into();
+        let owned = self.survey.ours(&self.settings.mark).map(|(id, _)| id.link());
+        self.wanted.manage(self.id(Kind::BackendService), body).own("backends", owned);
+        self.id(Kind::BackendService)
     }
 
     /// The API server's health check, unless the spec's settings for it have changed since it was written.

@@ -163,7 +163,7 @@ fn texts(list: &Value) -> Vec<&str> {
 }
 
 fn ranges(list: &Value) -> impl Iterator<Item = IpNet> {
-    texts(list).into_iter().filter_map(subnets::parse_range)
+    texts(list).into_iter().filter_map(crate::ranges::parse_ips)
 }
 
 #[cfg(test)]

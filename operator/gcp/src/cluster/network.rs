@@ -192,7 +192,9 @@ fn add_subnet(
         }
         None => subnet_rules::check_new(settings, survey, id, &body)?,
     }
-    wanted.manage(id.clone(), body);
+    let prefix = settings.range_key(spec, "");
+    let owned = settings.record.ranges.iter().filter_map(|key| key.strip_prefix(&prefix)).map(str::to_owned);
+    wanted.manage(id.clone(), body).own(crate::kinds::Subnet::SECONDARY_RANGES, owned);
     Ok(None)
 }
 

@@ -22,7 +22,8 @@ impl Blueprint {
     ) -> Result<Vec<String>, Error> {
         let network = settings.location().network();
         let listed = compute.list(&network.project, Kind::Firewall).await?;
-        let rules: Vec<&Value> = listed.users_of(&network).map(|(_, rule)| rule).collect();
+        let rules: Vec<Value> = listed.users_of(&network).map(crate::compute::Listed::body).collect();
+        let rules: Vec<&Value> = rules.iter().collect();
         let range_of = |id: &Id| subnets::primary_range(resources.get(id)?).map(IpNet::from);
         let mut vm_ranges: Option<Vec<IpNet>> = self.vm_subnets.iter().map(range_of).collect();
         if vm_ranges.is_none() {
@@ -45,8 +46,9 @@ impl Blueprint {
         let (network, region) = (settings.location().network(), settings.location().regional());
         let listed =
             compute.within(Reach::default().needing([region.clone()])).list(&network.project, Kind::Router).await?;
-        let routers = listed.users_of(&network).filter(|(id, _)| id.scope == region);
-        let nats = routers.flat_map(|(_, router)| items(&router["nats"]));
+        let routers = listed.users_of(&network).filter(|router| router.id.scope == region);
+        let routers: Vec<Value> = routers.map(crate::compute::Listed::body).collect();
+        let nats = routers.iter().flat_map(|router| items(&router["nats"]));
         let nats: Vec<&Value> = nats.filter(|nat| nat["type"] != "PRIVATE").collect();
         let unserved = self.vm_subnets.iter().find(|subnet| !nats.iter().any(|nat| serves(nat, Some(subnet))));
         Ok(unserved.cloned().or(nats.is_empty().then_some(network)))

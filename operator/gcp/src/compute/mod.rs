@@ -2,7 +2,7 @@
 
 mod catalog;
 mod error;
-mod fields;
+
 mod joint;
 mod limits;
 mod listing;
@@ -20,7 +20,9 @@ mod write;
 
 pub use error::{Error, ErrorKind};
 pub(crate) use error::{Failure, causes};
-pub(crate) use listing::{Listing, ips_of};
+#[cfg(test)]
+pub(crate) use listing::Unindexed;
+pub(crate) use listing::{Listed, Listing};
 pub use queue::Priority;
 pub(crate) use reach::Reach;
 pub use read::Health;

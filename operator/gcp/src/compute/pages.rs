@@ -62,6 +62,15 @@ impl<'a> Pages<'a> {
     }
 }
 
+/// The mask for a page of items with these `fields`.
+pub(super) fn list_mask(fields: &str) -> String {
+    format!("kind,nextPageToken,items({fields})")
+}
+
+pub(super) fn aggregated_list_mask(collection: &str, fields: &str) -> String {
+    format!("kind,nextPageToken,unreachables,items/*/warning/code,items/*/{collection}({fields})")
+}
+
 /// Google has two ways to say it. A name that is not understood could mean any scope, so it fails the list.
 fn unreachable(page: &Value) -> Result<Vec<Scope>, Failure> {
     let scopes = page["items"].as_object().into_iter().flatten();

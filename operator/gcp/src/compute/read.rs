@@ -9,9 +9,12 @@ use plimsoll_crds::ResourceManagerTag;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::pages::Pages;
+use super::listing::Unindexed;
+use super::pages::{Pages, aggregated_list_mask, list_mask};
 use super::transport::{Lists, Request};
-use super::{Compute, Error, ErrorKind, Failure, Listing, fields};
+use super::{Compute, Error, ErrorKind, Failure, Listing};
+use crate::description::Scopes;
+use crate::kinds::endpoint_group::Endpoint;
 use crate::{Id, Kind, items};
 
 /// The VMs behind a backend service, and whether each passes its health check.
@@ -87,21 +90,23 @@ impl Compute {
         let request = |scope, verb| {
             Request::new(Method::GET, collection, verb, self.url(&["projects", project, scope, collection]))
         };
-        let request = match kind {
-            Kind::Network | Kind::Route | Kind::Firewall | Kind::TargetTcpProxy => {
-                request("global", "list").with_query("fields", &fields::of_list(&fields::of(kind)))
-            }
-            _ => request("aggregated", "aggregatedList")
-                .with_query("fields", &fields::of_aggregated_list(kind))
+        let request = match kind.description().scopes {
+            Scopes::Global => request("global", "list").with_query("fields", &list_mask(&kind.mask())),
+            Scopes::All => request("aggregated", "aggregatedList")
+                .with_query("fields", &aggregated_list_mask(collection, &kind.mask()))
                 .with_query("returnPartialSuccess", "true"),
         };
         let request = filter.into_iter().fold(request, |request, filter| request.with_query("filter", filter));
         let url = request.url.clone();
         let list = |compute: Self, _| async move {
-            let mut pages = Pages::of(&compute, request);
-            let identify = |body: Value| Some((Id::from_link(&body["selfLink"])?, body));
-            let resources = pages.all().await?.into_iter().map(identify).collect::<Option<_>>();
-            Ok(Listing::new(resources.ok_or_else(|| Failure::garbled("lacks a selfLink"))?, pages.unreachable))
+            let (mut pages, mut resources) = (Pages::of(&compute, request), Vec::new());
+            while let Some(page) = pages.next().await? {
+                for body in page {
+                    let id = Id::from_link(&body["selfLink"]).ok_or_else(|| Failure::garbled("lacks a selfLink"))?;
+                    resources.push(Unindexed::new(id, &body));
+                }
+            }
+            Ok(Listing::new(resources, pages.unreachable))
         };
         let listed = self.share(&self.shared().0.lists, url, list).await.and_then(|answer| {
             let missed = answer.value.unreachable.iter().find(|scope| self.reach.misses(scope));
@@ -114,7 +119,7 @@ impl Compute {
     pub async fn members(&self, group: &Id) -> Result<BTreeSet<Id>, Error> {
         let (url, body) = (self.method_url(group, "listInstances"), json!({"instanceState": "ALL"}));
         let request = Request::new(Method::POST, group.kind.collection(), "listInstances", url).with_body(&body);
-        let listed = Pages::of(self, request.with_query("fields", &fields::of_list("instance"))).all().await;
+        let listed = Pages::of(self, request.with_query("fields", &list_mask("instance"))).all().await;
         let members = listed.map_err(|failure| failure.during(format!("list {group}")))?;
         Ok(members.iter().filter_map(|member| Id::from_link(&member["instance"])).collect())
     }
@@ -123,13 +128,12 @@ impl Compute {
     pub(crate) async fn endpoints(&self, group: &Id) -> Result<BTreeSet<Id>, Error> {
         let (verb, body) = ("listNetworkEndpoints", json!({"healthStatus": "SKIP"}));
         let request = Request::new(Method::POST, group.kind.collection(), verb, self.method_url(group, verb));
-        let request = request.with_body(&body).with_query("fields", &fields::of_list("networkEndpoint"));
+        let request = request.with_body(&body).with_query("fields", &list_mask("networkEndpoint"));
         let listed = Pages::of(self, request).all().await;
         let endpoints = listed.map_err(|failure| failure.during(format!("list {group}")))?;
-        // A VM is given by its name or by its link.
-        let names =
-            endpoints.iter().filter_map(|entry| entry["networkEndpoint"]["instance"].as_str()?.rsplit('/').next());
-        Ok(names.map(|name| Id::new(Kind::Instance, &group.project, group.scope.clone(), name)).collect())
+        let endpoints = endpoints.iter().map(|entry| Endpoint::from_json(&entry["networkEndpoint"]));
+        let vm = |endpoint: Endpoint| Id::new(Kind::Instance, &group.project, group.scope.clone(), endpoint.vm_name());
+        Ok(endpoints.map(vm).filter(|vm| !vm.name.is_empty()).collect())
     }
 
     /// The health of the VMs in all groups of a backend service. One that does not exist has none.
@@ -157,7 +161,7 @@ impl Compute {
 
     fn masked_url(&self, id: &Id) -> Url {
         let mut url = self.url(&id.segments());
-        url.query_pairs_mut().append_pair("fields", &fields::of(id.kind));
+        url.query_pairs_mut().append_pair("fields", &id.kind.mask());
         url
     }
 

@@ -14,11 +14,11 @@ use serde_json::Value;
 use url::Url;
 
 use super::operation::time_in;
-use super::pages::Pages;
+use super::pages::{Pages, list_mask};
 use super::shared::{Answer, lock};
 use super::signature::Signature;
 use super::transport::Request;
-use super::{Compute, Error, ErrorKind, Failure, Reach, fields};
+use super::{Compute, Error, ErrorKind, Failure, Reach};
 use crate::{Id, Mark, Scope};
 
 const FIELDS: &str = "clientOperationId,insertTime,operationType,selfLink,status,targetLink";
@@ -111,7 +111,7 @@ impl Compute {
         let far_enough = lock(bookmarks).get(&url).copied().unwrap_or_default().max(began - LONGEST_OPERATION);
         let request = Request::new(Method::GET, "operations", "list", url.clone())
             .with_query("orderBy", "creationTimestamp desc")
-            .with_query("fields", &fields::of_list(FIELDS));
+            .with_query("fields", &list_mask(FIELDS));
         let mut pages = Pages::of(self, request).starting_with(NEWEST);
 
         let (mut running, mut oldest) = (Running::default(), began - MARGIN);

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use http::Method;
 use plimsoll_engine::{Cloud, PartChange};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 use uuid::Uuid;
@@ -13,8 +13,9 @@ use super::queue::Ticket;
 use super::signature::Signature;
 use super::transport::{Request, pause};
 use super::{Compute, Error, ErrorKind, Failure, Priority, Unfinished};
-use crate::kinds::{SET_LABELS, SET_NAMED_PORTS, SET_TAGS};
-use crate::{Call, Id, Kind, Mark, Scope, items};
+
+use crate::description::{MemberCall, Members};
+use crate::{Call, Id, Mark, Scope};
 
 /// About 13 seconds in all.
 const ATTEMPTS_WHILE_NOT_READY: u32 = 8;
@@ -41,9 +42,9 @@ impl Cloud<Id> for Writer<'_> {
     async fn update(&self, id: &Id, call: Call, fields: Value, current: &Value) -> Result<Value, Error> {
         let (method, url) = match call {
             Call::Patch | Call::PatchOnly(_) => (Method::PATCH, self.compute.url(&id.segments())),
-            Call::Method(method) => (Method::POST, self.compute.method_url(id, method)),
+            Call::Method { name, .. } => (Method::POST, self.compute.method_url(id, name)),
         };
-        let body = conditional(call, fields, current);
+        let body = call.request(fields, current);
         let update = async {
             let written = self.write(id, method, &call.to_string(), url, Some(&body)).await;
             written.map_err(|failure| failure.during(format!("update {id}")))?;
@@ -63,20 +64,11 @@ impl Cloud<Id> for Writer<'_> {
     }
 
     async fn change_parts(&self, group: &Id, change: PartChange, parts: &[Id]) -> Result<(), Error> {
-        let (method, attempt) = match (group.kind, change) {
-            (Kind::EndpointGroup, PartChange::Add) => ("attachNetworkEndpoints", "attach VMs to"),
-            (Kind::EndpointGroup, PartChange::Remove) => ("detachNetworkEndpoints", "detach VMs from"),
-            (_, PartChange::Add) => ("addInstances", "add a VM to"),
-            (_, PartChange::Remove) => ("removeInstances", "remove a VM from"),
-        };
+        let no_group = || Failure::new(ErrorKind::Invalid, "it is not a group").during(format!("change {group}"));
+        let Members { add, remove, request } = group.kind.members().ok_or_else(no_group)?;
+        let MemberCall { method, attempt } = if change == PartChange::Add { add } else { remove };
         for batch in parts.chunks(PARTS_PER_CALL) {
-            let vms = batch.iter().filter_map(Id::member_instance);
-            let body = match group.kind {
-                Kind::EndpointGroup => {
-                    json!({"networkEndpoints": vms.map(|vm| json!({"instance": vm.name})).collect::<Value>()})
-                }
-                _ => json!({"instances": vms.map(|vm| json!({"instance": vm.link()})).collect::<Value>()}),
-            };
+            let body = request(batch.iter().filter_map(Id::member_instance).map(|vm| vm.link()).collect());
             let written =
                 self.write(group, Method::POST, method, self.compute.method_url(group, method), Some(&body)).await;
             written.map_err(|failure| failure.during(format!("{attempt} {group}")))?;
@@ -154,9 +146,10 @@ impl<'a> Writer<'a> {
         }
         let url = self.compute.url(&id.collection_segments());
         let written = self.write(id, Method::POST, "insert", url, Some(&body)).await;
-        written.map_err(|failure| failure.without(secrets(&body)).during(format!("create {id}")))?;
-        // Nothing takes a field from an endpoint group, and reading each would be half of a new Service's reads.
-        if id.kind == Kind::EndpointGroup { Ok(body) } else { self.read_back(id).await }
+        written.map_err(|failure| {
+            failure.without(id.kind.secrets(&body).iter().map(String::as_str)).during(format!("create {id}"))
+        })?;
+        if id.kind.is_read_back() { self.read_back(id).await } else { Ok(body) }
     }
 
     async fn unless_abandoned<T>(&self, wait: impl Future<Output = T>) -> Result<T, Failure> {
@@ -203,29 +196,4 @@ impl<'a> Writer<'a> {
             || Failure::new(ErrorKind::Stale, "it vanished after it was written").during(format!("read {id}"));
         self.compute.get(id).await?.ok_or_else(vanished)
     }
-}
-
-/// The request for `call`, with the fingerprint that makes it fail if the resource has changed since it was read.
-fn conditional(call: Call, mut fields: Value, current: &Value) -> Value {
-    let (key, fingerprint) = match call {
-        SET_LABELS => ("labelFingerprint", &current["labelFingerprint"]),
-        SET_TAGS => {
-            fields = fields["tags"].take();
-            ("fingerprint", &current["tags"]["fingerprint"])
-        }
-        Call::Patch | Call::PatchOnly(_) | SET_NAMED_PORTS => ("fingerprint", &current["fingerprint"]),
-        Call::Method(_) => return fields,
-    };
-    if !fingerprint.is_null() {
-        fields[key] = fingerprint.clone();
-    }
-    fields
-}
-
-/// The bootstrap data and disk keys in a VM's body, which an error message might quote.
-fn secrets(body: &Value) -> impl Iterator<Item = &str> {
-    let bootstrap = items(&body["metadata"]["items"]).iter().filter(|item| item["key"] == "user-data");
-    let keys = items(&body["disks"]).iter().map(|disk| &disk["diskEncryptionKey"]);
-    let keys = keys.flat_map(|key| [&key["rawKey"], &key["rsaEncryptedKey"]]);
-    bootstrap.map(|item| &item["value"]).chain(keys).filter_map(Value::as_str)
 }

@@ -29,7 +29,7 @@ pub fn build(
     body["labels"] = labels::wanted(&settings.labels, &applied.label_keys);
 
     let mut wanted = Wanted::default();
-    wanted.manage(placement.instance(), body);
+    wanted.manage(placement.instance(), body).own(crate::kinds::Instance::TAGS, applied.tags.clone());
     if let Some(group) = placement.group().filter(|_| membership == Membership::In) {
         wanted.manage(group.with_member(&placement.instance()), json!({}));
     }

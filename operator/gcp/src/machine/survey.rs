@@ -38,11 +38,11 @@ impl Survey {
         let instance = async {
             let id = placement.instance();
             let all = compute.list_where(&id.project, Kind::Instance, "description", MARKED_AS_A_MACHINE).await?;
-            let running = all.get(&id).filter(|instance| instance["status"] == "RUNNING").cloned();
+            let running = all.get(&id).filter(|instance| instance["status"] == "RUNNING");
             if running.is_some() { Ok(running) } else { compute.get(&id).await }
         };
         let group = |id: Id| async move {
-            let listed = compute.list(&id.project, Kind::Group).await?.get(&id).cloned();
+            let listed = compute.list(&id.project, Kind::Group).await?.get(&id);
             if listed.is_some() { Ok(listed) } else { compute.get(&id).await }
         };
         Self::of(compute, placement, instance, group).await

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use super::settings::PREMIUM;
 use super::{Settings, Survey, address};
-use crate::{Id, Kind, items};
+use crate::kinds::BackendService;
+use crate::{Bodies, Id, Kind, items};
 
 const MAX_LISTED_PORTS: usize = 5;
 const TCP_DRAINING_SECONDS: u32 = 30;
@@ -47,7 +48,9 @@ pub(super) fn add_backend_service(
     if *side == Side::Internal {
         body["network"] = layout.site.network_id().link().into();
     }
-    wanted.manage(id.clone(), body);
+    let attached = survey.resources.read::<BackendService>(&id).unwrap_or_default().backends;
+    let owned = attached.iter().filter_map(|backend| backend.group.id()).filter(|group| layout.could_name(group));
+    wanted.manage(id.clone(), body).own(BackendService::BACKENDS, owned.map(|group| group.link()));
     id
 }
 

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::annotations::allows_global_access;
 use super::scope::asked_side;
 use super::{Layout, Survey, firewall};
-use crate::{Graphs, Id, Kind, Plan, items, subnets};
+use crate::{Graphs, Id, Kind, Plan, items};
 
 /// The most that a Service lets in, whether or not it is valid. The default lets no one in.
 #[derive(Clone, Debug, Default)]
@@ -72,7 +72,7 @@ impl Allowance {
 
     /// Two ranges overlap only where one holds the other.
     fn sources_within(&self, rule: &Value) -> BTreeSet<Ipv4Net> {
-        let ranges = items(&rule["sourceRanges"]).iter().filter_map(|range| subnets::parse_range(range.as_str()?));
+        let ranges = items(&rule["sourceRanges"]).iter().filter_map(|range| crate::ranges::parse_ips(range.as_str()?));
         let mut within = BTreeSet::new();
         for range in ranges {
             let IpNet::V4(range) = range else { continue };

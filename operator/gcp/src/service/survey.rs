@@ -3,19 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use futures::future::{join_all, try_join, try_join_all};
-use plimsoll_engine::{Found, Observed, Owner, ResourceId, Wanted};
+use futures::future::{join_all, try_join_all};
+use plimsoll_engine::{Found, Observed, Owner, Wanted};
 use plimsoll_service::{Host, Side};
 use serde_json::Value;
 
 use super::probes::{self, Probes};
 use super::{Layout, Settings, Site, address_users};
-use crate::compute::{Compute, Error, ErrorKind, Listing, Reach, Unfinished};
+use crate::compute::{Compute, Error, ErrorKind, Listed, Listing, Reach, Unfinished};
 use crate::{Graphs, Id, Kind, Mark, OwnerKind, Scope, names};
 
-/// The kinds in the cluster's own project. Firewall rules are in the network's.
-const KINDS: [Kind; 5] =
-    [Kind::EndpointGroup, Kind::HealthCheck, Kind::BackendService, Kind::Address, Kind::ForwardingRule];
 /// The cloud controller manager cuts its forwarding rule's name to this length.
 const LEGACY_NAME_LENGTH: usize = 32;
 
@@ -42,7 +39,7 @@ impl Survey {
         if let Some(ip) = request.ip {
             let pattern = ip.to_string().replace('.', "[.]");
             let holders = compute.list_where(&layout.site.project, Kind::Address, "address", &pattern).await?;
-            survey.resources.extend(holders.iter().map(|(id, body)| (id.clone(), body.clone())));
+            survey.resources.extend(holders.iter().map(Listed::parsed));
         }
         let named = settings.addresses.iter().chain(&settings.subnet).cloned().chain([settings.node_subnet()]);
         let named: BTreeSet<Id> = named.collect();
@@ -169,11 +166,11 @@ impl Survey {
         let matters = |id: &Id| layout.could_name(id) || shared.contains(id);
         let (lists, firewalls_are_hidden) = lists(&compute, layout.site).await?;
         let all = || lists.iter().flat_map(|list| list.iter());
-        let mut others = all().filter(|(id, _)| id.kind == Kind::BackendService && !layout.could_name(id));
+        let mut users = lists.iter().flat_map(|list| list.users_of(&shared[0]));
         let survey = Self {
-            resources: all().filter(|(id, _)| matters(id)).map(|(id, body)| (id.clone(), body.clone())).collect(),
+            resources: all().filter(|found| matters(&found.id)).map(Listed::parsed).collect(),
             unfinished: unfinished.on(matters),
-            others_share_probes: others.any(|(id, body)| id.references(body).contains(&shared[0])),
+            others_share_probes: users.any(|user| user.id.kind == Kind::BackendService && !layout.could_name(&user.id)),
             firewalls_are_hidden,
             ..Self::default()
         };
@@ -182,8 +179,8 @@ impl Survey {
 
     async fn matching(compute: &Compute, site: &Site, matters: impl Fn(&Id) -> bool) -> Result<Self, Error> {
         let (lists, _) = lists(&compute.within(reach(compute, site).await?), site).await?;
-        let found = lists.iter().flat_map(|list| list.iter()).filter(|(id, _)| matters(id));
-        Ok(Self { resources: found.map(|(id, body)| (id.clone(), body.clone())).collect(), ..Self::default() })
+        let found = lists.iter().flat_map(|list| list.iter()).filter(|found| matters(&found.id));
+        Ok(Self { resources: found.map(Listed::parsed).collect(), ..Self::default() })
     }
 
     /// This only improves a message, so a list that fails is passed over.
@@ -191,7 +188,7 @@ impl Survey {
         for id in named.into_iter().filter(|id| !self.resources.contains_key(id)) {
             for project in BTreeSet::from([&site.project, &site.host_project]) {
                 let Ok(listed) = compute.list_where(project, id.kind, "name", &id.name).await else { continue };
-                self.namesakes.extend(listed.iter().map(|(found, _)| found).filter(|found| **found != id).cloned());
+                self.namesakes.extend(listed.iter().map(|found| &found.id).filter(|found| **found != id).cloned());
             }
         }
     }
@@ -216,16 +213,23 @@ async fn reach(compute: &Compute, site: &Site) -> Result<Reach, Error> {
 /// rules is hidden.
 async fn lists(compute: &Compute, site: &Site) -> Result<(Vec<Arc<Listing>>, bool), Error> {
     let pattern = &Layout::cluster_pattern(site);
-    let lists = try_join_all(KINDS.map(|kind| compute.list_where(&site.project, kind, "name", pattern)));
-    let firewalls = async {
-        match compute.list_where(&site.host_project, Kind::Firewall, "name", pattern).await {
-            Err(error) if error.kind == ErrorKind::Forbidden && site.is_shared_vpc() => Ok(None),
-            listed => listed.map(Some),
-        }
-    };
-    let (lists, firewalls) = try_join(lists, firewalls).await?;
-    let are_hidden = firewalls.is_none();
-    Ok((lists.into_iter().chain(firewalls).collect(), are_hidden))
+    let lists = try_join_all(
+        Kind::made_by(OwnerKind::Service)
+            .map(|kind| async move {
+                let is_hosts = kind.belongs_to_network() && site.is_shared_vpc();
+                match compute
+                    .list_where(if is_hosts { &site.host_project } else { &site.project }, kind, "name", pattern)
+                    .await
+                {
+                    Err(error) if error.kind == ErrorKind::Forbidden && is_hosts => Ok(None),
+                    listed => listed.map(Some),
+                }
+            })
+            .collect::<Vec<_>>(),
+    );
+    let lists = lists.await?;
+    let are_hidden = lists.iter().any(Option::is_none);
+    Ok((lists.into_iter().flatten().collect(), are_hidden))
 }
 
 /// A forwarding rule names its address only by the IP.

@@ -101,7 +101,7 @@ async fn failing(
     let mut doubtful: BTreeSet<Id> = hosts.iter().map(|host| site.instance(host)).collect();
     if doubtful.len() > FEW_VMS {
         let listed = compute.list(&site.project, Kind::Instance).await?;
-        doubtful.retain(|id| !listed.get(id).is_some_and(|vm| passes(Some(vm))));
+        doubtful.retain(|id| !listed.get(id).is_some_and(|vm| passes(Some(&vm))));
     }
     let vms = compute.get_all(doubtful.clone()).await?;
     doubtful.retain(|id| !passes(vms.get(id)));

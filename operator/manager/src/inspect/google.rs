@@ -1,7 +1,7 @@
 //! How Compute Engine's resources are shown.
 
 use plimsoll_engine::{Action, Observed};
-use plimsoll_gcp::{Id, Kind};
+use plimsoll_gcp::Id;
 use serde_json::Value;
 
 use super::interruption;
@@ -10,21 +10,7 @@ use super::plan::Shown;
 
 impl Shown for Id {
     fn noun(&self) -> &'static str {
-        match self.kind {
-            Kind::Network => "network",
-            Kind::Subnet => "subnet",
-            Kind::Router => "router",
-            Kind::Route => "route",
-            Kind::Firewall => "firewall rule",
-            Kind::Group => "instance group",
-            Kind::EndpointGroup => "endpoint group",
-            Kind::HealthCheck => "health check",
-            Kind::BackendService => "backend service",
-            Kind::TargetTcpProxy => "TCP proxy",
-            Kind::Address => "address",
-            Kind::ForwardingRule => "forwarding rule",
-            Kind::Instance => "VM",
-        }
+        self.kind.description().noun
     }
 
     fn name(&self) -> &str {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use futures::future::{try_join, try_join_all};
 use plimsoll_crds::{GCPClusterSpec, Scheme};
+use strum::IntoEnumIterator;
 
 use super::select::{Purpose, Selection};
 use super::{Survey, unreachable};
@@ -11,14 +12,8 @@ use crate::cluster::ports::Port;
 use crate::cluster::sharing::{Holder, Interest, Sharing};
 use crate::cluster::{InternalAddress, Layout, Location, Neighbour, Record, Settings, blueprint, firewall, network};
 use crate::compute::{Compute, Error, Reach};
-use crate::{Adopted, Id, Kind, Mark, Problem, Reason, Scope, items, names, subnets};
-
-/// The kinds that a cluster makes in its own project, besides the network and what belongs to that.
-const BALANCER_KINDS: [Kind; 6] =
-    [Kind::Group, Kind::HealthCheck, Kind::BackendService, Kind::TargetTcpProxy, Kind::Address, Kind::ForwardingRule];
-const SHARED_KINDS: [Kind; 3] = [Kind::Network, Kind::Subnet, Kind::Router];
-/// Further kinds that can keep a network in use.
-const USER_KINDS: [Kind; 2] = [Kind::Instance, Kind::Route];
+use crate::description::Category;
+use crate::{Adopted, Id, Kind, Mark, OwnerKind, Problem, Reason, Scope, items, names, subnets};
 
 impl Survey {
     /// Reads what is needed to build or repair a cluster.
@@ -150,11 +145,13 @@ impl Survey {
     async fn list(&mut self, compute: &Compute, selection: &Selection<'_>, reach: Reach) -> Result<Compute, Error> {
         let location = selection.location;
         let (operations, compute) = compute.begin_survey(&location.project, reach).await?;
-        let (shared, rules): (&[Kind], &[Kind]) =
-            if location.is_shared_vpc() { (&[], &[]) } else { (&SHARED_KINDS, &[Kind::Firewall]) };
+        // A host project holds nothing of ours.
+        let kinds = Kind::made_by(OwnerKind::GCPCluster);
+        let kinds = kinds.filter(|kind| !(location.is_shared_vpc() && kind.belongs_to_network()));
         // Firewall rules are tied to nothing else, so their list, often the longest, need not wait for the others.
-        let (mut of_rules, kinds) = (Self::default(), [&BALANCER_KINDS, shared].concat());
-        try_join(self.add_lists(&compute, selection, &kinds), of_rules.add_lists(&compute, selection, rules)).await?;
+        let (rules, kinds): (Vec<_>, Vec<_>) = kinds.partition(|kind| kind.category() == Category::NetworkRule);
+        let mut of_rules = Self::default();
+        try_join(self.add_lists(&compute, selection, &kinds), of_rules.add_lists(&compute, selection, &rules)).await?;
         self.resources.append(&mut of_rules.resources);
 
         let ours = operations.started_by(selection.mark);
@@ -171,7 +168,8 @@ impl Survey {
 
     /// A VM in a zone that is down goes unseen. Its subnet or network then refuses to be deleted.
     async fn add_users(&mut self, compute: &Compute, selection: &Selection<'_>) -> Result<(), Error> {
-        self.add_lists(&compute.within(Reach::default()), selection, &USER_KINDS).await
+        let kinds: Vec<Kind> = Kind::iter().filter(|kind| kind.category() == Category::NetworkUser).collect();
+        self.add_lists(&compute.within(Reach::default()), selection, &kinds).await
     }
 
     /// Learns which of `users` are busy, and drops those that have gone. Returns whether all exist.

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::Survey;
 use crate::cluster::Location;
 use crate::cluster::sharing::Interest;
-use crate::compute::{Listing, ips_of};
+use crate::compute::{Listed, Listing};
 use crate::{Adopted, Id, Kind, Mark};
 
 /// One user keeps a network or subnet standing. The others are in case a list shows some that have gone.
@@ -39,8 +39,8 @@ pub(super) enum Purpose<'a> {
 impl Selection<'_> {
     pub fn pick(&self, lists: &[Arc<Listing>], survey: &mut Survey) {
         let network = self.location.network();
-        for list in lists.iter().filter(|list| list.iter().next().is_some_and(|(id, _)| id.kind.is_shared())) {
-            survey.resources.extend(list.users_of(&network).map(owned));
+        for list in lists.iter().filter(|list| list.iter().next().is_some_and(|first| first.id.kind.is_shared())) {
+            survey.resources.extend(list.users_of(&network).map(Listed::parsed));
         }
 
         let is_near = |subnet: Option<&Id>| {
@@ -48,9 +48,9 @@ impl Selection<'_> {
         };
         let mut roots: Vec<Id> = self.named.iter().cloned().chain(self.adopted.ids()).collect();
         for list in lists {
-            roots.extend(list.marked_like(self.mark).map(|(id, _)| id.clone()));
+            roots.extend(list.marked_like(self.mark).map(|found| found.id.clone()));
             for ip in &self.ips {
-                roots.extend(list.holders_of(&ip.to_string(), is_near).map(|(id, _)| id.clone()));
+                roots.extend(list.holders_of(&ip.to_string(), is_near).map(|found| found.id.clone()));
             }
         }
         survey.resources.extend(connected(lists, roots));
@@ -81,11 +81,13 @@ impl Selection<'_> {
     /// The VMs of our own namespace come on top, since a preview takes the cluster's machines away.
     fn some_users(&self, list: &Listing, held: &[Id], survey: &Survey) -> Vec<(Id, Value)> {
         let users = || held.iter().flat_map(|held| list.users_of(held));
-        let is_new = |(id, body): &(&Id, &Value)| survey.get(id).is_none() && !survey.is_automatic(id, body);
-        let is_at_home = |(_, vm): &(&Id, &Value)| Mark::on(vm).is_some_and(|its| its.namespace == self.mark.namespace);
-        let at_home = users().take_while(|(id, _)| id.kind == Kind::Instance).filter(is_at_home);
-        let others = users().filter(is_new).filter(|user| user.0.kind != Kind::Instance || !is_at_home(user));
-        others.take(USERS_OF_A_KIND).chain(at_home).map(owned).collect()
+        let is_at_home = |(id, vm): &(Id, Value)| {
+            id.kind == Kind::Instance && Mark::on(vm).is_some_and(|its| its.namespace == self.mark.namespace)
+        };
+        let at_home = users().take_while(|user| user.id.kind == Kind::Instance).map(Listed::parsed).filter(is_at_home);
+        let new = users().filter(|user| survey.get(&user.id).is_none()).map(Listed::parsed);
+        let others = new.filter(|user| !survey.is_automatic(&user.0, &user.1) && !is_at_home(user));
+        others.take(USERS_OF_A_KIND).chain(at_home).collect()
     }
 }
 
@@ -97,21 +99,17 @@ fn connected(lists: &[Arc<Listing>], mut pending: Vec<Id>) -> BTreeMap<Id, Value
             continue;
         }
         if !id.kind.is_shared() {
-            pending.extend(lists.iter().flat_map(|list| list.users_of(&id)).map(|(user, _)| user.clone()));
+            pending.extend(lists.iter().flat_map(|list| list.users_of(&id)).map(|user| user.id.clone()));
         }
         let Some(body) = lists.iter().find_map(|list| list.get(&id)) else { continue };
-        pending.extend(id.references(body));
-        for (ip, subnet) in ips_of(body) {
-            let holders = lists.iter().flat_map(|list| list.holders_of(ip, |other| other == subnet.as_ref()));
-            pending.extend(holders.map(|(holder, _)| holder.clone()));
+        pending.extend(id.references(&body));
+        for (ip, subnet) in id.ips(&body) {
+            let holders = lists.iter().flat_map(|list| list.holders_of(&ip, |other| other == subnet.as_ref()));
+            pending.extend(holders.map(|holder| holder.id.clone()));
         }
-        found.insert(id, body.clone());
+        found.insert(id, body);
     }
     found
-}
-
-fn owned((id, body): (&Id, &Value)) -> (Id, Value) {
-    (id.clone(), body.clone())
 }
 
 #[cfg(test)]
@@ -120,6 +118,7 @@ mod tests {
 
     use super::*;
     use crate::OwnerKind;
+    use crate::compute::Unindexed;
 
     const NETWORK: &str = "projects/p/global/networks/net";
     const SUBNET: &str = "projects/p/regions/r/subnetworks/nodes";
@@ -151,7 +150,7 @@ mod tests {
         let mut by_kind = BTreeMap::<Kind, Vec<_>>::new();
         for (path, body) in all {
             let id = Id::parse(&format!("projects/p/{path}")).unwrap();
-            by_kind.entry(id.kind).or_default().push((id, body));
+            by_kind.entry(id.kind).or_default().push(Unindexed::new(id, &body));
         }
         by_kind.into_values().map(|resources| Arc::new(Listing::new(resources, BTreeSet::new()))).collect()
     }

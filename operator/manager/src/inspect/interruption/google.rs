@@ -9,6 +9,8 @@ use crate::inspect::google::listener;
 use crate::inspect::json::{items, text};
 use crate::inspect::plan::is_replacement;
 
+/// For a kind that has no rule here.
+const NO_RULE: &str = "traffic that depends on it may be cut";
 const DEFAULT_PRIORITY: u64 = 1000;
 const DEFAULT_NAT_PORTS: u64 = 64;
 
@@ -46,6 +48,7 @@ fn deletion(Action { target, cause, .. }: &Action<Id>, body: &Value, observed: &
         Kind::Instance => Some("the VM stops, with all that runs on it".to_owned()),
         // These go only once nothing uses them, and the step that ends their use has the mark.
         Kind::Network | Kind::Subnet | Kind::Route | Kind::Group | Kind::EndpointGroup | Kind::HealthCheck => None,
+        _ => Some(NO_RULE.to_owned()),
     }
 }
 
@@ -100,6 +103,7 @@ fn update(id: &Id, before: &Value, after: &Value, observed: &Observed<Id>) -> Op
             "firewall rules and routes for the tags that go no longer apply",
         )]),
         Kind::Network | Kind::Route | Kind::EndpointGroup | Kind::Address => None,
+        _ => Some(NO_RULE),
     }
 }
 
@@ -181,7 +185,7 @@ fn traffic(entries: &Value) -> impl Iterator<Item = (String, &str)> {
 
 #[cfg(test)]
 mod tests {
-    use plimsoll_engine::{Found, Owner, Wanted, parts};
+    use plimsoll_engine::{Foreign, Found, Owner, Wanted, parts};
     use serde_json::json;
 
     use super::*;
@@ -198,7 +202,13 @@ mod tests {
             observed.resources.insert(id(&format!("zones/z/instanceGroups/{name}")), group);
         }
         observed.resources.insert(id(path), Found::new(before.clone(), Owner::Us));
-        wanted.manage(id(path), parts::patched(before.clone(), edit));
+        let node = wanted.manage(id(path), parts::patched(before.clone(), edit));
+        // No entry of a list is foreign here.
+        let groups = observed.resources.keys().map(Id::link);
+        let keys = groups.chain(["a", "api", "n"].map(String::from));
+        for field in id(path).schema().fields.iter().filter(|field| field.foreign != Foreign::Removed) {
+            node.own(field.path, keys.clone());
+        }
         let actions = plimsoll_engine::plan(&wanted, &observed).unwrap().actions;
         assert!(!actions.is_empty(), "{edit} changes nothing");
         actions.iter().any(|action| of(action, &observed).is_some())

@@ -1,0 +1,58 @@
+//! Typed reads from the collections in which the engine and the surveys keep bodies as JSON.
+
+use std::collections::BTreeMap;
+
+use plimsoll_engine::{Observed, Wanted};
+use serde_json::Value;
+
+use crate::body::read_or_default;
+use crate::id::Id;
+use crate::kinds::Body;
+
+pub trait Bodies {
+    fn json(&self, id: &Id) -> Option<&Value>;
+
+    fn entries(&self) -> impl Iterator<Item = (&Id, &Value)>;
+
+    /// The resource, if there is one with this id and it is a `T`.
+    fn read<T: Body>(&self, id: &Id) -> Option<T> {
+        self.json(id).filter(|_| id.kind == T::KIND).map(read_or_default)
+    }
+
+    /// Every `T`, in the order of their ids.
+    fn all<T: Body>(&self) -> impl Iterator<Item = (&Id, T)> {
+        let of_kind = self.entries().filter(|(id, _)| id.kind == T::KIND && id.member.is_none());
+        of_kind.map(|(id, json)| (id, read_or_default(json)))
+    }
+}
+
+impl Bodies for BTreeMap<Id, Value> {
+    fn json(&self, id: &Id) -> Option<&Value> {
+        self.get(id)
+    }
+
+    fn entries(&self) -> impl Iterator<Item = (&Id, &Value)> {
+        self.iter()
+    }
+}
+
+impl Bodies for Observed<Id> {
+    fn json(&self, id: &Id) -> Option<&Value> {
+        self.body(id)
+    }
+
+    fn entries(&self) -> impl Iterator<Item = (&Id, &Value)> {
+        self.resources.iter().map(|(id, found)| (id, &found.body))
+    }
+}
+
+/// Only managed resources have a body.
+impl Bodies for Wanted<Id> {
+    fn json(&self, id: &Id) -> Option<&Value> {
+        self.body(id)
+    }
+
+    fn entries(&self) -> impl Iterator<Item = (&Id, &Value)> {
+        self.ids().filter_map(|id| Some((id, self.body(id)?)))
+    }
+}

@@ -1,0 +1,72 @@
+//! A reserved IP address, global or regional.
+
+use std::net::Ipv4Addr;
+
+use plimsoll_engine::Literal::Text;
+use plimsoll_engine::Unset::{Any, Means};
+use plimsoll_engine::{Field, Schema};
+
+use crate::body::{Link, body, path};
+use crate::description::{Category, Description, Resource, Scopes};
+use crate::mark::OwnerKind::{GCPCluster, Service};
+
+body! {
+    pub struct Address {
+        description: String,
+        /// Empty while it is being reserved.
+        address: String,
+        address_type: String,
+        ip_version: String,
+        network_tier: String,
+        purpose: String,
+        network: Link,
+        subnetwork: Link,
+        status: String,
+        users: Vec<String>,
+    }
+}
+
+impl Resource for Address {
+    const DESCRIPTION: Description = Description {
+        collection: "addresses",
+        noun: "address",
+        scopes: Scopes::All,
+        category: Category::LoadBalancer,
+        owners: &[GCPCluster, Service],
+        schema: Schema::new(&[
+            Field::fixed("address").when_unset(Any),
+            Field::fixed("addressType").when_unset(Means(Text("EXTERNAL"))),
+            Field::fixed("networkTier").when_unset(Any),
+            Field::fixed("subnetwork").compared_as(Link::canonical),
+        ]),
+    };
+
+    const INSERT_ONLY: &[&str] = &["ipVersion"];
+
+    fn summary(&self) -> Vec<String> {
+        vec![self.address.clone()]
+    }
+
+    fn ips(self) -> Vec<(String, Link)> {
+        vec![(self.address, self.subnetwork)]
+    }
+}
+
+impl Address {
+    pub const IP: &str = path::<Self>("address");
+    /// The purpose that lets several forwarding rules use an internal address.
+    pub const SHARED_PURPOSE: &str = "SHARED_LOADBALANCER_VIP";
+
+    pub fn ip(&self) -> Option<Ipv4Addr> {
+        self.address.parse().ok()
+    }
+
+    pub fn is_internal(&self) -> bool {
+        self.address_type == "INTERNAL"
+    }
+
+    /// Whether several forwarding rules can use it, each with ports of its own.
+    pub fn is_shareable(&self) -> bool {
+        !self.is_internal() || self.purpose == Self::SHARED_PURPOSE
+    }
+}

@@ -1,0 +1,84 @@
+//! A backend service, global or regional.
+
+use plimsoll_engine::Literal::Number;
+use plimsoll_engine::Shape::{Entries, Set};
+use plimsoll_engine::Unset::{Any, Means};
+use plimsoll_engine::{Field, Foreign, Schema};
+
+use crate::body::{Link, body, path};
+use crate::description::Call::Patch;
+use crate::description::{Category, Description, Resource, Scopes};
+use crate::mark::OwnerKind::{GCPCluster, Service};
+
+body! {
+    pub struct BackendService {
+        description: String,
+        load_balancing_scheme: String,
+        network: Link,
+        protocol: String,
+        session_affinity: String,
+        port_name: String,
+        timeout_sec: Option<i64>,
+        connection_draining: ConnectionDraining,
+        health_checks: Vec<Link>,
+        backends: Vec<Backend>,
+        fingerprint: String,
+    }
+
+    pub struct ConnectionDraining {
+        draining_timeout_sec: Option<i64>,
+    }
+
+    pub struct Backend {
+        group: Link,
+        balancing_mode: String,
+        max_connections: Option<i64>,
+        max_connections_per_instance: Option<i64>,
+        max_utilization: Option<serde_json::Number>,
+        ..other
+    }
+}
+
+impl Resource for BackendService {
+    const DESCRIPTION: Description = Description {
+        collection: "backendServices",
+        noun: "backend service",
+        scopes: Scopes::All,
+        category: Category::LoadBalancer,
+        owners: &[GCPCluster, Service],
+        schema: Schema::new(&[
+            Field::fixed("loadBalancingScheme"),
+            Field::fixed("network").when_unset(Any).compared_as(Link::canonical),
+            Field::by(Patch, "protocol"),
+            Field::by(Patch, "sessionAffinity").when_unset(Any),
+            Field::by(Patch, "portName").when_unset(Any),
+            Field::by(Patch, "timeoutSec"),
+            Field::by(Patch, "connectionDraining.drainingTimeoutSec").when_unset(Means(Number(0))),
+            Field::by(Patch, "healthChecks").shaped(Set).compared_as(Link::canonical),
+            // Others attach groups too, such as an installer its bootstrap group.
+            Field::by(Patch, "backends").with_foreign(Foreign::KeptAfterOurs).compared_as(Link::canonical).shaped(
+                Entries {
+                    key: "group",
+                    fields: &["balancingMode", "maxConnections", "maxConnectionsPerInstance", "maxUtilization"],
+                },
+            ),
+        ]),
+    };
+}
+
+impl BackendService {
+    pub const BACKENDS: &str = path::<Self>("backends");
+}
+
+impl Backend {
+    pub const CONNECTION: &str = "CONNECTION";
+    pub const UTILIZATION: &str = "UTILIZATION";
+
+    pub fn new(group: Link, balancing_mode: &str) -> Self {
+        Self { group, balancing_mode: balancing_mode.to_owned(), ..Self::default() }
+    }
+
+    pub fn balances_by_utilization(&self) -> bool {
+        self.balancing_mode == Self::UTILIZATION
+    }
+}
