@@ -19,6 +19,9 @@ use crate::process::{Process, ProcessGroup, reserve_address};
 use crate::proxy::RefusingProxy;
 use crate::tools::kubernetes_programs;
 
+/// Go's default of 100 has the API server spend a sixth of its time on collecting garbage.
+const GO_GARBAGE_PERCENT: (&str, &str) = ("GOGC", "300");
+
 /// A running API server. Dropping it ends every process that was started through [`Self::command`], and removes its
 /// folder.
 #[derive(Debug)]
@@ -86,6 +89,11 @@ impl ControlPlane {
         self.dir.join("kubeconfig")
     }
 
+    /// The API server's self-signed certificate, in PEM. It is valid for 127.0.0.1 and the name `kubernetes`.
+    pub fn certificate(&self) -> PathBuf {
+        self.dir.join("apiserver.crt")
+    }
+
     pub fn kubectl_program(&self) -> PathBuf {
         self.programs.join("kubectl")
     }
@@ -137,7 +145,7 @@ impl ControlPlane {
             "kind": "Config",
             "clusters": [{"name": "sandbox", "cluster": {
                 "server": format!("https://{}", self.address),
-                "certificate-authority": self.dir.join("certs/apiserver.crt"),
+                "certificate-authority": self.certificate(),
             }}],
             "users": [{"name": "sandbox", "user": {"token": token}}],
             "contexts": [{"name": "sandbox", "context": {"cluster": "sandbox", "user": "sandbox"}}],
@@ -159,7 +167,7 @@ impl ControlPlane {
     fn etcd(&self) -> Result<Command> {
         let (address, peer) = (self.etcd_address, reserve_address()?);
         let mut command = self.command(&self.programs.join("etcd"));
-        command.args([
+        command.envs([GO_GARBAGE_PERCENT]).args([
             "--data-dir=etcd",
             "--unsafe-no-fsync",
             &format!("--listen-client-urls=http://{address}"),
@@ -178,17 +186,22 @@ impl ControlPlane {
         fs::write(self.dir.join("service-account.key"), signing_key.serialize_pem())?;
         fs::write(self.dir.join("service-account.pub"), signing_key.public_key_pem())?;
         fs::write(self.dir.join("audit-policy.json"), audit::policy().to_string())?;
+        // The API server would make itself an RSA key, which is slow to generate and slows every handshake.
+        let serving = rcgen::generate_simple_self_signed([self.address.ip().to_string(), "kubernetes".to_owned()])?;
+        fs::write(self.certificate(), serving.cert.pem())?;
+        fs::write(self.dir.join("apiserver.key"), serving.signing_key.serialize_pem())?;
         self.write_kubeconfig(&self.kubeconfig(), &token)
     }
 
     fn api_server(&self) -> Command {
         let mut command = self.command(&self.programs.join("kube-apiserver"));
-        command.args([
+        command.envs([GO_GARBAGE_PERCENT]).args([
             &format!("--etcd-servers=http://{}", self.etcd_address),
             &format!("--bind-address={}", self.address.ip()),
             &format!("--advertise-address={}", self.address.ip()),
             &format!("--secure-port={}", self.address.port()),
-            "--cert-dir=certs",
+            &format!("--tls-cert-file={}", self.certificate().display()),
+            "--tls-private-key-file=apiserver.key",
             "--token-auth-file=tokens.csv",
             "--authorization-mode=RBAC",
             &format!("--service-account-issuer=https://{}", self.address),

@@ -115,9 +115,7 @@ impl Machine {
 
     /// Deletes the Machine, as its controller does, and waits until both objects have gone.
     pub async fn remove(&self) -> Result<()> {
-        self.owner.delete().await?;
-        self.infrastructure.gone().await?;
-        self.owner.gone().await
+        self.infrastructure.remove_through(&self.owner).await
     }
 
     /// The internal address that its status gives.

@@ -82,9 +82,7 @@ pub(crate) fn resource(api_version: &str, kind: &str) -> ApiResource {
 impl Cluster {
     /// Deletes the Cluster, as a user does, and waits until both objects have gone.
     pub async fn remove(&self) -> Result<()> {
-        self.owner.delete().await?;
-        self.infrastructure.gone().await?;
-        self.owner.gone().await
+        self.infrastructure.remove_through(&self.owner).await
     }
 
     /// `spec.controlPlaneEndpoint` as it is now.

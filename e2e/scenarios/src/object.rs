@@ -111,6 +111,19 @@ impl Object {
         deleted.map(drop).with_context(|| format!("cannot delete {self}"))
     }
 
+    /// Deletes `owner`, which has Cluster API delete this object, and waits until both have gone.
+    pub(crate) async fn remove_through(&self, owner: &Self) -> Result<()> {
+        // Without its finalizer, the owner would vanish and leave this object behind.
+        eventually(&format!("Cluster API to put its finalizer on {owner}"), async || {
+            ensure!(owner.get().await?["metadata"]["finalizers"].is_array(), "it has none");
+            Ok(())
+        })
+        .await?;
+        owner.delete().await?;
+        self.gone().await?;
+        owner.gone().await
+    }
+
     pub async fn gone(&self) -> Result<()> {
         eventually(&format!("{self} to go"), async || {
             ensure!(!self.exists().await?, "it still exists");

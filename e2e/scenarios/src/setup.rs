@@ -178,6 +178,8 @@ impl Setup {
         if let Some(changes) = self.azure {
             crate::azure::prepare(&mut launch, &namespace, &cloud, changes).await?;
         }
+        // Reading the machine's root certificates would be most of the cost of a start.
+        launch.variables.insert("SSL_CERT_FILE".into(), bed.plane.certificate().display().to_string());
         launch.variables.extend(self.variables);
         launch.variables.extend(proxy.variables());
 

@@ -40,7 +40,7 @@ impl Scenario {
     /// A client at `source` of any loopback address.
     pub fn api_client(&self, address: SocketAddr, source: Ipv4Addr) -> Result<ApiClient> {
         ensure!(address.ip().is_loopback() && source.is_loopback(), "{address} or {source} is not on loopback");
-        let roots = Certificate::from_pem_bundle(&fs::read(self.plane().dir().join("certs/apiserver.crt"))?)?;
+        let roots = Certificate::from_pem_bundle(&fs::read(self.plane().certificate())?)?;
         let builder = reqwest::Client::builder().no_proxy().tls_certs_only(roots).resolve(SERVER_NAME, address);
         let builder = builder.local_address(IpAddr::V4(source)).http1_only().pool_max_idle_per_host(0);
         Ok(ApiClient { http: builder.timeout(Duration::from_mins(1)).build()?, address })

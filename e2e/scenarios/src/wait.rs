@@ -27,6 +27,6 @@ pub(crate) async fn within<T>(patience: Duration, what: &str, mut check: impl As
             return outcome.with_context(|| format!("timed out waiting for {what}"));
         }
         sleep(pause).await;
-        pause = (pause * 3 / 2).min(Duration::from_millis(150));
+        pause = (pause * 3 / 2).min(Duration::from_millis(250));
     }
 }

@@ -8,13 +8,17 @@ use kube::runtime::controller::Action;
 
 use super::Core;
 use super::contract::Versions;
-use super::object::{Live, Object, Ownership};
+use super::object::{Editable, Object, Ownership};
 
 const FINALIZER: &str = "cluster.cluster.x-k8s.io";
 
 pub async fn reconcile(seen: Arc<DynamicObject>, core: Arc<Core>) -> kube::Result<Action> {
-    let api = core.api(&seen.namespace().unwrap_or_default(), "Cluster");
-    match Live::get(api, &seen.name_any()).await? {
+    let (namespace, name) = (seen.namespace().unwrap_or_default(), seen.name_any());
+    let cluster = match seen.metadata.deletion_timestamp {
+        Some(_) => core.owners.fetch(&namespace, &name).await?,
+        None => core.owners.get(&namespace, &name),
+    };
+    match cluster {
         Some(cluster) if cluster.object["spec"]["paused"] == true || cluster.object.has_paused_annotation() => {}
         Some(cluster) if cluster.object.is_deleting() => delete(cluster, &core).await?,
         Some(cluster) => provision(cluster, &core).await?,
@@ -23,21 +27,21 @@ pub async fn reconcile(seen: Arc<DynamicObject>, core: Arc<Core>) -> kube::Resul
     Ok(Action::await_change())
 }
 
-async fn provision(mut cluster: Live, core: &Core) -> kube::Result<()> {
+async fn provision(mut cluster: Editable, core: &Core) -> kube::Result<()> {
     cluster.object.add_finalizer(FINALIZER);
     cluster.save().await?;
-    let Some(mut infrastructure) = core.infrastructure_of(&cluster.object, "GCPCluster").await? else { return Ok(()) };
+    let Some(mut infrastructure) = core.cached_infrastructure_of(&cluster.object) else { return Ok(()) };
     infrastructure.object.adopt(cluster.object.name(), &cluster.object, Ownership::Shared);
     infrastructure.save().await?;
-    if let Some(contract) = core.contract("GCPCluster") {
+    if let Some(contract) = core.contract() {
         Versions { contract, core: core.version }.pass_on_to_cluster(&infrastructure.object, &mut cluster.object);
     }
     cluster.save().await
 }
 
 /// Workers go first, then the control plane, then the infrastructure. Each waits for the one before to vanish.
-async fn delete(mut cluster: Live, core: &Core) -> kube::Result<()> {
-    let api = core.api(cluster.object.namespace(), "Machine");
+async fn delete(mut cluster: Editable, core: &Core) -> kube::Result<()> {
+    let api = core.related.api(cluster.object.namespace());
     let (control_plane, workers): (Vec<_>, Vec<_>) = (api.list(&ListParams::default()).await?.iter())
         .map(Object::from)
         .filter(|machine| machine.cluster_name() == cluster.object.name())
@@ -48,7 +52,7 @@ async fn delete(mut cluster: Live, core: &Core) -> kube::Result<()> {
             api.delete(machine.name(), &DeleteParams::default()).await?;
         }
         Ok(())
-    } else if let Some(infrastructure) = core.infrastructure_of(&cluster.object, "GCPCluster").await? {
+    } else if let Some(infrastructure) = core.fetch_infrastructure_of(&cluster.object).await? {
         infrastructure.delete().await
     } else {
         cluster.object.remove_finalizer(FINALIZER);

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::Core;
 use super::contract::Versions;
-use super::object::{Live, Object, Ownership};
+use super::object::{Editable, Object, Ownership};
 use crate::kinds::CoreVersion;
 
 const FINALIZER: &str = "machine.cluster.x-k8s.io";
@@ -21,15 +21,18 @@ const HOOKS: [(&str, &str); 2] = [
 ];
 
 pub async fn reconcile(seen: Arc<DynamicObject>, core: Arc<Core>) -> kube::Result<Action> {
-    let namespace = seen.namespace().unwrap_or_default();
-    let Some(machine) = Live::get(core.api(&namespace, "Machine"), &seen.name_any()).await? else {
-        return Ok(Action::await_change());
+    let (namespace, name) = (seen.namespace().unwrap_or_default(), seen.name_any());
+    let machine = match seen.metadata.deletion_timestamp {
+        Some(_) => core.owners.fetch(&namespace, &name).await?,
+        None => core.owners.get(&namespace, &name),
     };
+    let Some(machine) = machine else { return Ok(Action::await_change()) };
     let cluster = match machine.object.cluster_name() {
         "" => None,
-        name => Live::get(core.api(&namespace, "Cluster"), name).await?.map(|cluster| cluster.object),
+        name if machine.object.is_deleting() => core.related.fetch(&namespace, name).await?,
+        name => core.related.get(&namespace, name),
     };
-    match cluster {
+    match cluster.map(|cluster| cluster.object) {
         _ if machine.object.has_paused_annotation() => {}
         Some(cluster) if cluster["spec"]["paused"] == true => {}
         _ if machine.object.is_deleting() => delete(machine, &core).await?,
@@ -39,20 +42,20 @@ pub async fn reconcile(seen: Arc<DynamicObject>, core: Arc<Core>) -> kube::Resul
     Ok(Action::await_change())
 }
 
-async fn provision(mut machine: Live, cluster: &Object, core: &Core) -> kube::Result<()> {
+async fn provision(mut machine: Editable, cluster: &Object, core: &Core) -> kube::Result<()> {
     machine.object.add_finalizer(FINALIZER);
     machine.object.adopt(cluster.name(), cluster, Ownership::Shared);
     machine.save().await?;
-    let Some(mut infrastructure) = core.infrastructure_of(&machine.object, "GCPMachine").await? else { return Ok(()) };
+    let Some(mut infrastructure) = core.cached_infrastructure_of(&machine.object) else { return Ok(()) };
     infrastructure.object.adopt(cluster.name(), &machine.object, Ownership::Controller);
     infrastructure.save().await?;
-    if let Some(contract) = core.contract("GCPMachine") {
+    if let Some(contract) = core.contract() {
         Versions { contract, core: core.version }.pass_on_to_machine(&infrastructure.object, &mut machine.object);
     }
     machine.save().await
 }
 
-async fn delete(mut machine: Live, core: &Core) -> kube::Result<()> {
+async fn delete(mut machine: Editable, core: &Core) -> kube::Result<()> {
     let hook = HOOKS.iter().find(|(prefix, _)| machine.object.has_annotation(|key| key.starts_with(prefix)));
     if let Some((_, stage)) = hook {
         machine.object.set_condition(match core.version {
@@ -63,7 +66,7 @@ async fn delete(mut machine: Live, core: &Core) -> kube::Result<()> {
                 json!({"type": "Deleting", "status": "True", "reason": format!("WaitingFor{stage}Hook")})
             }
         });
-    } else if let Some(infrastructure) = core.infrastructure_of(&machine.object, "GCPMachine").await? {
+    } else if let Some(infrastructure) = core.fetch_infrastructure_of(&machine.object).await? {
         infrastructure.delete().await?;
         if core.version == CoreVersion::V1beta2 {
             let reason = "WaitingForInfrastructureDeletion";

@@ -3,6 +3,7 @@
 //! It adopts infrastructure objects, copies what the contract says core copies, and deletes in core's order. It has no
 //! bootstrap or control-plane provider, and never connects to a workload cluster.
 
+mod cache;
 mod cluster;
 mod contract;
 mod crds;
@@ -15,7 +16,7 @@ use std::time::Duration;
 use anyhow::Result;
 use futures::StreamExt;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::api::{ApiResource, DynamicObject, PartialObjectMeta};
+use kube::api::{DynamicObject, PartialObjectMeta};
 use kube::runtime::controller::Action;
 use kube::runtime::reflector::{self, ObjectRef, Store};
 use kube::runtime::utils::Backoff;
@@ -23,9 +24,10 @@ use kube::runtime::{Controller, WatchStreamExt, watcher};
 use kube::{Api, Client, ResourceExt};
 use tokio::task::JoinSet;
 
-use self::object::Object;
+use self::cache::Cache;
+use self::object::{Editable, Object};
 use crate::ControlPlane;
-use crate::kinds::{CoreVersion, infrastructure, namespaced};
+use crate::kinds::{CoreVersion, infrastructure};
 
 const CLUSTER_NAME_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 
@@ -48,67 +50,73 @@ impl StandIn {
         tasks.spawn(crd_events.default_backoff().reflect(writer).for_each(|_| async {}));
         crds.wait_until_ready().await?;
 
-        let core = Arc::new(Core { client, version: newest, crds });
-        let clusters = core.controller("Cluster", "GCPCluster");
-        let machines = core.controller("Machine", "GCPMachine");
-        let (cluster_kind, machine_kind) = (newest.resource("Cluster"), newest.resource("Machine"));
-
         // A Cluster waits for its Machines to go, and a Machine for its Cluster to be resumed.
-        let kind = cluster_kind.clone();
-        let clusters = clusters.watches_with(core.all(&machine_kind), machine_kind, watcher::Config::default(), {
-            move |machine| {
-                let machine = Object::from(&machine);
-                Some(ObjectRef::new_with(machine.cluster_name(), kind.clone()).within(machine.namespace()))
-            }
-        });
-        let (known, kind) = (machines.store(), newest.resource("Machine"));
-        let machines = machines.watches_with(core.all(&cluster_kind), cluster_kind, watcher::Config::default(), {
-            move |cluster| referrers(&known, &kind, &cluster, "/spec/clusterName")
-        });
+        let (machines, machine_changes) = Cache::watch(&client, newest.resource("Machine"));
+        let (controller, core) = Core::controller(&client, newest, "Cluster", machines, &crds);
+        let clusters = core.owners.clone();
+        let cluster_of = move |machine: DynamicObject| {
+            Some(clusters.reference(&machine.namespace()?, machine.data["spec"]["clusterName"].as_str()?))
+        };
+        let controller = controller.watches_stream_with(machine_changes, cluster_of, core.related.kind.clone());
+        tasks.spawn(controller.run(cluster::reconcile, retry, core).for_each(|_| async {}));
 
-        tasks.spawn(clusters.run(cluster::reconcile, retry, core.clone()).for_each(|_| async {}));
-        tasks.spawn(machines.run(machine::reconcile, retry, core).for_each(|_| async {}));
+        let (clusters, cluster_changes) = Cache::watch(&client, newest.resource("Cluster"));
+        let (controller, core) = Core::controller(&client, newest, "Machine", clusters, &crds);
+        let machines = core.owners.clone();
+        let machines_of = move |cluster| machines.referrers(&cluster, "/spec/clusterName");
+        let controller = controller.watches_stream_with(cluster_changes, machines_of, core.related.kind.clone());
+        tasks.spawn(controller.run(machine::reconcile, retry, core).for_each(|_| async {}));
         Ok(Self { _tasks: tasks })
     }
 }
 
-/// What both controllers share.
+type Crds = Store<PartialObjectMeta<CustomResourceDefinition>>;
+
+/// What the controller of Clusters, or that of Machines, works with.
+///
+/// Provisioning reads the caches, since a change to any of them starts another reconcile and a stale write is refused.
+/// A deletion cannot be taken back, so it reads from the API server.
 struct Core {
-    client: Client,
     version: CoreVersion,
-    crds: Store<PartialObjectMeta<CustomResourceDefinition>>,
+    /// The objects that it reconciles.
+    owners: Cache,
+    infrastructure: Cache,
+    /// The other controller's kind.
+    related: Cache,
+    crds: Crds,
 }
 
 impl Core {
     /// A controller for `kind` that also wakes when the infrastructure object that one refers to changes.
-    fn controller(&self, kind: &str, infrastructure_kind: &str) -> Controller<DynamicObject> {
-        let (kind, infrastructure) = (self.version.resource(kind), infrastructure(infrastructure_kind));
-        let controller = Controller::new_with(self.all(&kind), watcher::Config::default(), kind.clone());
-        let controller = controller.trigger_backoff(Steady);
-        let known = controller.store();
-        controller.watches_with(self.all(&infrastructure), infrastructure, watcher::Config::default(), move |object| {
-            referrers(&known, &kind, &object, "/spec/infrastructureRef/name")
-        })
+    fn controller(
+        client: &Client,
+        version: CoreVersion,
+        kind: &str,
+        related: Cache,
+        crds: &Crds,
+    ) -> (Controller<DynamicObject>, Arc<Self>) {
+        let (owners, owner_changes) = Cache::watch(client, version.resource(kind));
+        let (infrastructure, infrastructure_changes) = Cache::watch(client, infrastructure(&format!("GCP{kind}")));
+        let known = owners.clone();
+        let owners_of = move |object| known.referrers(&object, "/spec/infrastructureRef/name");
+        let controller = Controller::for_stream_with(owner_changes, owners.store.clone(), owners.kind.clone())
+            .trigger_backoff(Steady)
+            .watches_stream_with(infrastructure_changes, owners_of, infrastructure.kind.clone());
+        (controller, Arc::new(Self { version, owners, infrastructure, related, crds: crds.clone() }))
     }
 
-    fn all(&self, resource: &ApiResource) -> Api<DynamicObject> {
-        Api::all_with(self.client.clone(), resource)
+    fn cached_infrastructure_of(&self, owner: &Object) -> Option<Editable> {
+        self.infrastructure.get(owner.namespace(), owner.infrastructure_name(&self.infrastructure.kind.kind)?)
     }
 
-    fn api(&self, namespace: &str, kind: &str) -> Api<DynamicObject> {
-        namespaced(&self.client, namespace, &self.version.resource(kind))
+    async fn fetch_infrastructure_of(&self, owner: &Object) -> kube::Result<Option<Editable>> {
+        let Some(name) = owner.infrastructure_name(&self.infrastructure.kind.kind) else { return Ok(None) };
+        self.infrastructure.fetch(owner.namespace(), name).await
     }
 
-    /// The object of `kind` that `owner` names as its infrastructure, if there is one.
-    async fn infrastructure_of(&self, owner: &Object, kind: &str) -> kube::Result<Option<object::Live>> {
-        let reference = &owner["spec"]["infrastructureRef"];
-        let (Some(name), true) = (reference["name"].as_str(), reference["kind"] == kind) else { return Ok(None) };
-        object::Live::get(namespaced(&self.client, owner.namespace(), &infrastructure(kind)), name).await
-    }
-
-    /// The contract that the labels of an infrastructure kind's CRD declare.
-    fn contract(&self, kind: &str) -> Option<CoreVersion> {
-        let resource = infrastructure(kind);
+    /// The contract that the labels of the infrastructure kind's CRD declare.
+    fn contract(&self) -> Option<CoreVersion> {
+        let resource = &self.infrastructure.kind;
         let crd = self.crds.get(&ObjectRef::new(&format!("{}.{}", resource.plural, resource.group)))?;
         contract::declared(crd.labels(), self.version)
     }
@@ -127,22 +135,6 @@ impl Iterator for Steady {
 
 impl Backoff for Steady {
     fn reset(&mut self) {}
-}
-
-/// The objects in `target`'s namespace whose field at `pointer` holds its name.
-fn referrers(
-    known: &Store<DynamicObject>,
-    kind: &ApiResource,
-    target: &DynamicObject,
-    pointer: &str,
-) -> Vec<ObjectRef<DynamicObject>> {
-    let name = target.name_any();
-    let state = known.state();
-    let neighbours = state.iter().filter(|object| object.metadata.namespace == target.metadata.namespace);
-    neighbours
-        .filter(|object| object.data.pointer(pointer).is_some_and(|value| *value == name))
-        .map(|object| ObjectRef::from_obj_with(&**object, kind.clone()))
-        .collect()
 }
 
 #[expect(clippy::needless_pass_by_value, reason = "kube-runtime decides the signature")]

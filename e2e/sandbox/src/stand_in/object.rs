@@ -33,6 +33,12 @@ impl Object {
         self["spec"]["clusterName"].as_str().unwrap_or_default()
     }
 
+    /// The name of the object of `kind` that a Cluster or Machine has as its infrastructure.
+    pub fn infrastructure_name(&self, kind: &str) -> Option<&str> {
+        let reference = &self["spec"]["infrastructureRef"];
+        reference["name"].as_str().filter(|_| reference["kind"] == kind)
+    }
+
     pub fn is_deleting(&self) -> bool {
         !self["metadata"]["deletionTimestamp"].is_null()
     }
@@ -125,21 +131,23 @@ impl DerefMut for Object {
     }
 }
 
-/// An object fresh from the API server. Edit `object`, then [`save`](Self::save) it.
-pub struct Live {
+/// An object from the API server. Edit `object`, then [`save`](Self::save) it.
+pub struct Editable {
     pub object: Object,
     stored: Object,
     api: Api<DynamicObject>,
 }
 
-impl Live {
-    pub async fn get(api: Api<DynamicObject>, name: &str) -> kube::Result<Option<Self>> {
-        let stored = api.get_opt(name).await?.as_ref().map(Object::from);
-        Ok(stored.map(|stored| Self { object: stored.clone(), stored, api }))
+impl Editable {
+    pub fn new(api: Api<DynamicObject>, stored: Object) -> Self {
+        Self { object: stored.clone(), stored, api }
     }
 
     /// Writes what was edited, if anything. It fails with a conflict if someone else has written meanwhile.
     pub async fn save(&mut self) -> kube::Result<()> {
+        if self.object == self.stored {
+            return Ok(());
+        }
         let parameters = PostParams { field_manager: Some("cluster-api-stand-in".into()), ..PostParams::default() };
         let name = self.stored.name();
         let mut body: DynamicObject = serde_json::from_value(self.object.0.clone()).map_err(kube::Error::SerdeError)?;
@@ -149,6 +157,7 @@ impl Live {
         if self.object["status"] != self.stored["status"] {
             body = self.api.replace_status(name, &parameters, &body).await?;
         }
+        body.metadata.managed_fields = None;
         self.stored = Object::from(&body);
         self.object = self.stored.clone();
         Ok(())

@@ -74,7 +74,7 @@ struct Upstream {
 
 /// Serves for as long as the caller's runtime lives, and points the operator's kubeconfig at that.
 pub(super) async fn start(s: &mut Scenario, gate: Gate) -> Result<()> {
-    let roots = Certificate::from_pem_bundle(&fs::read(s.plane().dir().join("certs/apiserver.crt"))?)?;
+    let roots = Certificate::from_pem_bundle(&fs::read(s.plane().certificate())?)?;
     let http = reqwest::Client::builder().no_proxy().tls_certs_only(roots).build()?;
     let upstream = Upstream { gate: gate.clone(), http, url: format!("https://{}", s.plane().address()) };
     let through_gate = from_fn(move |request, next| gate.clone().pass(Side::Kubernetes, request, next));

@@ -60,9 +60,6 @@ pub(super) fn perform<S: Story, T>(
 impl<'a, S: Story> Run<'a, S> {
     async fn start(story: &'a S, setup: Setup) -> Result<(Self, Box<dyn Any>)> {
         let mut s = setup.flag("--max-backoff", "200ms").without_operator().await?;
-        // Reading the machine's root certificates would be most of the cost of a start.
-        let certificates = s.plane().dir().join("certs");
-        s.launch.variables.insert("SSL_CERT_FILE".into(), certificates.join("apiserver.crt").display().to_string());
         let gate = Gate::install(&mut s, story.provider()).await?;
         story.plant(&s).await.context("cannot plant the foreign resources")?;
         let mut run = Self {

@@ -11,7 +11,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use super::nodes;
 use crate::bed::{Bed, on_own_runtime};
 
-const MOST_BEDS: usize = 2;
+const MOST_BEDS: usize = 4;
 
 static TURNS: Semaphore = Semaphore::const_new(MOST_BEDS);
 static IDLE: Mutex<Vec<Arc<Bed>>> = Mutex::new(Vec::new());
