@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use plimsoll_sandbox::{ClusterApi, ControlPlane, Launch, Operator, tools};
 use serde_json::json;
 
-use crate::bed::Bed;
+use crate::environment::Environment;
 use crate::{Namespace, Scenario, Setup};
 
 /// Runs a scenario where `clusterctl init` has installed Cluster API and Plimsoll. Without Go, it reports a skip.
@@ -27,18 +27,18 @@ pub struct SecondCluster {
     pub launch: Launch,
     /// It has the name of the scenario's own namespace.
     pub namespace: Namespace,
-    bed: Arc<Bed>,
+    environment: Arc<Environment>,
 }
 
 impl SecondCluster {
     pub fn plane(&self) -> &ControlPlane {
-        &self.bed.plane
+        &self.environment.plane
     }
 }
 
 impl Scenario {
     pub fn cluster_api(&self) -> Result<&ClusterApi> {
-        self.bed.cluster_api.as_ref().context("only a capi_scenario has the real Cluster API")
+        self.environment.cluster_api.as_ref().context("only a capi_scenario has the real Cluster API")
     }
 
     pub async fn clusterctl(&self, arguments: &[&str], variables: &[(&str, &str)]) -> Result<String> {
@@ -46,12 +46,13 @@ impl Scenario {
     }
 
     pub async fn second_cluster(&self) -> Result<SecondCluster> {
-        let bed = Arc::new(Bed::with_cluster_api().await?);
-        let namespace = Namespace { name: self.namespace.name.clone(), client: bed.plane.client().await? };
+        let environment = Arc::new(Environment::with_cluster_api().await?);
+        let namespace = Namespace { name: self.namespace.name.clone(), client: environment.plane.client().await? };
         let manifest = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace.name}});
-        bed.plane.kubectl(&["create", "-f", "-"], &manifest.to_string()).await?;
+        environment.plane.kubectl(&["create", "-f", "-"], &manifest.to_string()).await?;
 
-        let launch = Launch::new(&bed.plane, &self.cloud.emulator, &self.launch.binary, bed.plane.dir()).await?;
-        Ok(SecondCluster { _operator: launch.start(&bed.plane).await?, launch, namespace, bed })
+        let launch =
+            Launch::new(&environment.plane, &self.cloud.emulator, &self.launch.binary, environment.plane.dir()).await?;
+        Ok(SecondCluster { _operator: launch.start(&environment.plane).await?, launch, namespace, environment })
     }
 }

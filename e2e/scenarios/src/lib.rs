@@ -14,10 +14,11 @@
 //! A test process has one API server. Each scenario has its own namespace, emulator and operator process.
 
 mod azure;
-mod bed;
 mod capi;
+mod closing;
 mod cloud;
 mod discovery;
+mod environment;
 pub mod faults;
 mod json;
 mod machine;
@@ -30,14 +31,13 @@ mod scenario;
 mod services;
 mod setup;
 mod traffic;
-mod verdict;
 mod wait;
 
 pub use anyhow::Result;
 pub use azure::{Azure, Pod, azure_id, azure_scenario};
-pub use bed::{operator_binary, shared_control_plane};
 pub use capi::{SecondCluster, capi_scenario};
 pub use cloud::{Call, Cloud, PROJECT, REGION, link};
+pub use environment::{operator_binary, shared_control_plane};
 pub use json::{assert_has, has, text};
 pub use machine::{Machine, MachineManifest, ZONE};
 pub use manifest::Manifest;

@@ -9,13 +9,13 @@ use plimsoll_sandbox::{ApiCall, ControlPlane, Launch, Operator, RefusingProxy};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::bed::Bed;
-use crate::services::Lease;
+use crate::environment::Environment;
+use crate::services::Loan;
 use crate::{Cloud, Cluster, Manifest, Namespace};
 
 /// A namespace, an emulator and an operator that belong to one test.
 pub struct Scenario {
-    // The operator is dropped first, so that it never sees its surroundings go.
+    // The operator is dropped first, so that it never sees the others go.
     pub(crate) operator: Option<Operator>,
     pub namespace: Namespace,
     pub cloud: Cloud,
@@ -23,13 +23,13 @@ pub struct Scenario {
     pub launch: Launch,
     pub(crate) proxy: RefusingProxy,
     pub(crate) dir: TempDir,
-    pub(crate) bed: Arc<Bed>,
-    pub(crate) _lease: Option<Lease>,
+    pub(crate) environment: Arc<Environment>,
+    pub(crate) _loan: Option<Loan>,
 }
 
 impl Scenario {
     pub fn plane(&self) -> &ControlPlane {
-        &self.bed.plane
+        &self.environment.plane
     }
 
     /// A folder for the scenario's own files.
@@ -96,7 +96,7 @@ impl Scenario {
     /// Starts the operator, killing the one that runs, if any.
     pub async fn start_operator(&mut self) -> Result<()> {
         self.kill_operator();
-        self.operator = Some(self.launch.start(&self.bed.plane).await?);
+        self.operator = Some(self.launch.start(&self.environment.plane).await?);
         Ok(())
     }
 }

@@ -11,8 +11,8 @@ use plimsoll_sandbox::kinds::CoreVersion;
 use plimsoll_sandbox::{Launch, RefusingProxy};
 use tempfile::TempDir;
 
-use crate::bed::{Bed, operator_binary};
-use crate::services::{self, BOTH_SIDES, Lease};
+use crate::environment::{Environment, operator_binary};
+use crate::services::{self, BOTH_SIDES, Loan};
 use crate::{Cloud, Namespace, Scenario};
 
 /// With no periodic pass, a test shows that the operator reacts to the change itself.
@@ -25,7 +25,7 @@ pub fn scenario(body: impl AsyncFnOnce(&mut Scenario) -> Result<()>) -> Result<(
     Setup::default().run(body)
 }
 
-/// How a scenario's surroundings differ from the usual.
+/// How a scenario differs from the usual.
 pub struct Setup {
     cloud: Config,
     /// The operator's flag that keeps it away from other tests' objects. Its value is the namespace's name.
@@ -155,23 +155,25 @@ impl Setup {
 
     pub(crate) async fn without_operator(self) -> Result<Scenario> {
         let binary = operator_binary()?;
-        let mut lease = None;
-        let bed = match self.plane {
-            Plane::LentWorkload => lease.insert(Lease::take().await?).bed.clone(),
-            Plane::OwnWorkload => Arc::new(Bed::for_services().await?),
-            Plane::Own(core) => Arc::new(Bed::start(core).await?),
-            Plane::WithoutClusterApi => Arc::new(Bed::without_cluster_api().await?),
-            Plane::Shared => Bed::shared()?.clone(),
-            Plane::RealClusterApi => Bed::shared_with_cluster_api()?.clone(),
+        let mut loan = None;
+        let environment = match self.plane {
+            Plane::LentWorkload => loan.insert(Loan::take().await?).environment.clone(),
+            Plane::OwnWorkload => Arc::new(Environment::for_services().await?),
+            Plane::Own(core) => Arc::new(Environment::start(core).await?),
+            Plane::WithoutClusterApi => Arc::new(Environment::without_cluster_api().await?),
+            Plane::Shared => Environment::shared()?.clone(),
+            Plane::RealClusterApi => Environment::shared_with_cluster_api()?.clone(),
         };
-        let namespace = Namespace::create(&bed.plane).await?;
+        let namespace = Namespace::create(&environment.plane).await?;
         let cloud = Cloud::start(self.cloud).await?;
         let proxy = RefusingProxy::start().await?;
-        let dir = TempDir::new_in(bed.plane.dir())?;
+        let dir = TempDir::new_in(environment.plane.dir())?;
 
         let mut launch = match self.plane {
-            Plane::LentWorkload | Plane::OwnWorkload => services::launch(&bed, &cloud, binary, dir.path()).await?,
-            _ => Launch::new(&bed.plane, &cloud.emulator, binary, dir.path()).await?,
+            Plane::LentWorkload | Plane::OwnWorkload => {
+                services::launch(&environment, &cloud, binary, dir.path()).await?
+            }
+            _ => Launch::new(&environment.plane, &cloud.emulator, binary, dir.path()).await?,
         };
         launch.arguments = self.arguments;
         launch.arguments.push(format!("{}={}", self.scope_flag, namespace.name));
@@ -179,11 +181,11 @@ impl Setup {
             crate::azure::prepare(&mut launch, &namespace, &cloud, changes).await?;
         }
         // Reading the machine's root certificates would be most of the cost of a start.
-        launch.variables.insert("SSL_CERT_FILE".into(), bed.plane.certificate().display().to_string());
+        launch.variables.insert("SSL_CERT_FILE".into(), environment.plane.certificate().display().to_string());
         launch.variables.extend(self.variables);
         launch.variables.extend(proxy.variables());
 
-        Ok(Scenario { operator: None, namespace, cloud, launch, proxy, dir, bed, _lease: lease })
+        Ok(Scenario { operator: None, namespace, cloud, launch, proxy, dir, environment, _loan: loan })
     }
 }
 

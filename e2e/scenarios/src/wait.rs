@@ -6,20 +6,20 @@ use anyhow::{Context, Result};
 use tokio::time::{Instant, sleep};
 
 /// Only a failing test waits this long, so it can be generous. `PLIMSOLL_TEST_TIMEOUT` overrides it, in seconds.
-const PATIENCE_SECONDS: u64 = 90;
+const TIMEOUT_SECONDS: u64 = 90;
 
 /// Runs `check` until it succeeds. If it never does, the error is its last one.
 pub async fn eventually<T>(what: &str, check: impl AsyncFnMut() -> Result<T>) -> Result<T> {
-    within(patience(), what, check).await
+    within(default_timeout(), what, check).await
 }
 
-pub(crate) fn patience() -> Duration {
+pub(crate) fn default_timeout() -> Duration {
     let seconds = std::env::var("PLIMSOLL_TEST_TIMEOUT").ok().and_then(|seconds| seconds.parse().ok());
-    Duration::from_secs(seconds.unwrap_or(PATIENCE_SECONDS))
+    Duration::from_secs(seconds.unwrap_or(TIMEOUT_SECONDS))
 }
 
-pub(crate) async fn within<T>(patience: Duration, what: &str, mut check: impl AsyncFnMut() -> Result<T>) -> Result<T> {
-    let deadline = Instant::now() + patience;
+pub(crate) async fn within<T>(timeout: Duration, what: &str, mut check: impl AsyncFnMut() -> Result<T>) -> Result<T> {
+    let deadline = Instant::now() + timeout;
     let mut pause = Duration::from_millis(20);
     loop {
         let outcome = check().await;

@@ -26,7 +26,7 @@ const EXPIRED: &str = r#"{"type":"ERROR","object":{"kind":"Status","status":"Fai
 
 /// Answers requests to the API server in its place. Watches and Events are spared.
 #[derive(Clone, Debug)]
-pub struct Spoil {
+pub struct ApiFault {
     /// Lets this many pass first.
     pub skip: usize,
     pub count: usize,
@@ -35,10 +35,10 @@ pub struct Spoil {
 }
 
 impl Gate {
-    /// Returns what was left of the spoil before.
-    pub fn spoil_api(&self, mut spoil: Option<Spoil>) -> Option<Spoil> {
-        self.state.send_modify(|state| std::mem::swap(&mut state.spoil, &mut spoil));
-        spoil
+    /// Returns what was left of the fault before.
+    pub fn set_api_fault(&self, mut api_fault: Option<ApiFault>) -> Option<ApiFault> {
+        self.state.send_modify(|state| std::mem::swap(&mut state.api_fault, &mut api_fault));
+        api_fault
     }
 
     /// From now on, a watch loses its next event and falls silent.
@@ -51,13 +51,13 @@ impl Gate {
         self.state.send_modify(|state| state.is_blind = false);
     }
 
-    fn take_spoil(&self) -> Option<Spoil> {
+    fn take_api_fault(&self) -> Option<ApiFault> {
         let mut taken = None;
-        self.state.send_modify(|state| match &mut state.spoil {
-            Some(spoil) if spoil.skip > 0 => spoil.skip -= 1,
-            Some(spoil) if spoil.count > 0 => {
-                spoil.count -= 1;
-                taken = Some(spoil.clone());
+        self.state.send_modify(|state| match &mut state.api_fault {
+            Some(api_fault) if api_fault.skip > 0 => api_fault.skip -= 1,
+            Some(api_fault) if api_fault.count > 0 => {
+                api_fault.count -= 1;
+                taken = Some(api_fault.clone());
             }
             _ => {}
         });
@@ -95,10 +95,10 @@ async fn serve(State(upstream): State<Upstream>, request: Request) -> Response {
     }
     let is_watch = request.uri().query().is_some_and(|query| query.contains("watch=true"));
     let is_spared = is_watch || request.uri().path().ends_with("/events");
-    match if is_spared { None } else { upstream.gate.take_spoil() } {
+    match if is_spared { None } else { upstream.gate.take_api_fault() } {
         None => upstream.forward(request, is_watch).await.unwrap_or_else(|_| broken_connection()),
-        Some(Spoil { answer: Some(answer), .. }) => answer.into_response(),
-        Some(Spoil { answer: None, .. }) => std::future::pending().await,
+        Some(ApiFault { answer: Some(answer), .. }) => answer.into_response(),
+        Some(ApiFault { answer: None, .. }) => std::future::pending().await,
     }
 }
 

@@ -4,7 +4,7 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{CallKind, Inventory, Provider, Strikes, Verb, Weather, Write};
+use super::{Affects, CallKind, CloudFault, Inventory, Provider, Verb, Write};
 use crate::services::list;
 use crate::text;
 
@@ -75,18 +75,18 @@ impl Provider for Azure {
         true
     }
 
-    fn weather(&self) -> Vec<Weather> {
+    fn cloud_faults(&self) -> Vec<CloudFault> {
         let error = |reason| json!({"type": "error", "reason": reason});
         [
-            ("429", Strikes::Writes, error("tooManyRequests")),
-            ("500", Strikes::Calls, error("internalError")),
-            ("502 in HTML", Strikes::Calls, error("badGateway")),
-            ("503", Strikes::Calls, error("backendError")),
-            ("another operation in progress", Strikes::Writes, error("resourceNotReady")),
-            ("stale etag", Strikes::Writes, error("conditionNotMet")),
-            ("failed operation", Strikes::Writes, json!({"type": "failOperation", "code": "InternalServerError"})),
+            ("429", Affects::Writes, error("tooManyRequests")),
+            ("500", Affects::Calls, error("internalError")),
+            ("502 in HTML", Affects::Calls, error("badGateway")),
+            ("503", Affects::Calls, error("backendError")),
+            ("another operation in progress", Affects::Writes, error("resourceNotReady")),
+            ("stale etag", Affects::Writes, error("conditionNotMet")),
+            ("failed operation", Affects::Writes, json!({"type": "failOperation", "code": "InternalServerError"})),
         ]
-        .map(|(name, strikes, effect)| Weather { name, strikes, effect })
+        .map(|(name, affects, effect)| CloudFault { name, affects, effect })
         .into()
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{Act, Point, Spoil};
+use super::{Act, ApiFault, Point};
 
 /// One run.
 #[derive(Clone, Debug)]
@@ -21,20 +21,20 @@ pub(super) struct Step {
     /// Bodies for `/sim/faults`.
     pub faults: Vec<Value>,
     pub quotas: Vec<(&'static str, Value)>,
-    pub spoil: Option<Spoil>,
+    pub api_fault: Option<ApiFault>,
 }
 
 impl Step {
-    pub fn calm(act: Act) -> Self {
-        Self { act, trap: None, faults: Vec::new(), quotas: Vec::new(), spoil: None }
+    pub fn undisturbed(act: Act) -> Self {
+        Self { act, trap: None, faults: Vec::new(), quotas: Vec::new(), api_fault: None }
     }
 
     pub fn at(act: Act, write: usize, event: Event) -> Self {
-        Self { trap: Some((Point::Write(write), event)), ..Self::calm(act) }
+        Self { trap: Some((Point::Write(write), event)), ..Self::undisturbed(act) }
     }
 
     pub fn lasts_until_disarmed(&self) -> bool {
-        !self.faults.is_empty() || self.spoil.is_some()
+        !self.faults.is_empty() || self.api_fault.is_some()
     }
 }
 
@@ -109,9 +109,9 @@ impl Series {
                 Case { name: format!("{name} at write {write}"), steps: steps.collect() }
             }
             Self::Overtaken(act, next) => {
-                let before = Act::ALL.into_iter().take_while(|earlier| *earlier != act).map(Step::calm);
+                let before = Act::ALL.into_iter().take_while(|earlier| *earlier != act).map(Step::undisturbed);
                 let crash = Step::at(act, write, Event::Crash(Operation::Running, Meanwhile::Play(next)));
-                let after = (next != Act::Delete).then(|| Step::calm(Act::Delete));
+                let after = (next != Act::Delete).then(|| Step::undisturbed(Act::Delete));
                 let name = format!("{next:?} while down after write {write} of {act:?}");
                 Case { name, steps: before.chain([crash]).chain(after).collect() }
             }

@@ -1,4 +1,4 @@
-//! Judges the writes of a run. It knows nothing of plans or marks: only what was sent, what was planted, and what an
+//! Checks the writes of a run. It knows nothing of plans or marks: only what was sent, what was planted, and what an
 //! undisturbed run sent.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 
-use super::picture::plain;
+use super::snapshot::plain;
 use super::{Act, Inventory, Provider, Side, Verb, Write};
 use crate::Object;
 
@@ -18,7 +18,7 @@ pub(super) struct Checker<'a> {
     pub provider: &'a dyn Provider,
     pub foreign: &'a Inventory,
     /// The writes of each act of the undisturbed run.
-    pub reference: &'a BTreeMap<Act, Vec<Write>>,
+    pub baseline: &'a BTreeMap<Act, Vec<Write>>,
     /// What the user did meanwhile.
     pub acts: &'a [Act],
 }
@@ -79,7 +79,7 @@ impl Checker<'_> {
     }
 
     fn undisturbed(&self, acts: &[Act]) -> impl Iterator<Item = &Write> {
-        acts.iter().filter_map(|act| self.reference.get(act)).flat_map(|writes| to_cloud(writes))
+        acts.iter().filter_map(|act| self.baseline.get(act)).flat_map(|writes| to_cloud(writes))
     }
 
     fn target(&self, write: &Write) -> (Verb, String) {

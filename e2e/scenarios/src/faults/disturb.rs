@@ -14,10 +14,10 @@ use tokio::time::{sleep, timeout};
 
 use super::case::{Case, Event, Meanwhile, Operation, Step};
 use super::run::{Record, Run};
-use super::{Act, Fate, Side, Story};
+use super::{Act, Delivery, Side, Story};
 use crate::Object;
 
-// These times make a run harder or easier. No verdict depends on them.
+// These times make a run harder or easier. No result depends on them.
 /// How long an operation stays unfinished if the new operator never asks about it.
 const UNNOTICED: Duration = Duration::from_secs(2);
 /// How long it stays so once the operator has asked.
@@ -27,28 +27,28 @@ const HANG: Duration = Duration::from_millis(700);
 
 impl<S: Story> Run<'_, S> {
     /// Returns the number of steps whose disturbance struck. An act may have fewer writes than a trap waits for.
-    pub async fn disturb(&mut self, case: &Case, reference: &Record) -> Result<usize> {
+    pub async fn disturb(&mut self, case: &Case, baseline: &Record) -> Result<usize> {
         let mut strikes = 0;
         for step in &case.steps {
-            let has_struck = self.step(step, reference).await?;
+            let has_struck = self.step(step, baseline).await?;
             if let (false, Some((_, Event::Crash(_, Meanwhile::Play(next))))) = (has_struck, step.trap) {
-                self.step(&Step::calm(next), reference).await?;
+                self.step(&Step::undisturbed(next), baseline).await?;
             }
             strikes += usize::from(has_struck);
         }
         Ok(strikes)
     }
 
-    async fn step(&mut self, step: &Step, reference: &Record) -> Result<bool> {
-        let outcome = self.endure(step, reference).await;
+    async fn step(&mut self, step: &Step, baseline: &Record) -> Result<bool> {
+        let outcome = self.run_step(step, baseline).await;
         // A broken rule explains more than the wrong state that it leads to.
-        self.judge(reference).await?;
+        self.check(baseline).await?;
         let has_struck = outcome?;
-        self.turn_page();
+        self.begin_next_step();
         Ok(has_struck)
     }
 
-    async fn endure(&mut self, step: &Step, reference: &Record) -> Result<bool> {
+    async fn run_step(&mut self, step: &Step, baseline: &Record) -> Result<bool> {
         let throttled = self.gate.state.borrow().throttled;
         self.arm(step).await?;
         self.play(step.act).await?;
@@ -56,14 +56,14 @@ impl<S: Story> Run<'_, S> {
 
         let caught = tokio::select! {
             side = self.gate.caught() => Some(side),
-            settled = self.settle(step.act, reference) => settled.map(|()| None)?,
+            settled = self.settle(step.act, baseline) => settled.map(|()| None)?,
             never = self.end_hang(step) => match never {},
         };
         if let Some((side, (_, event))) = caught.zip(step.trap) {
             let noticed = self.strike(event, side).await?;
             let last_act = self.acts.last().copied().unwrap_or(step.act);
             tokio::select! {
-                settled = self.settle(last_act, reference) => settled?,
+                settled = self.settle(last_act, baseline) => settled?,
                 never = self.clear_faults_after(noticed) => match never {},
             }
         }
@@ -73,7 +73,7 @@ impl<S: Story> Run<'_, S> {
             if step.lasts_until_disarmed() {
                 // A pass that began under the fault may still act on what it read.
                 self.s.pass(&self.objects[0]).await?;
-                self.settle(step.act, reference).await?;
+                self.settle(step.act, baseline).await?;
             }
             self.rest().await?;
         }
@@ -87,7 +87,7 @@ impl<S: Story> Run<'_, S> {
         for fault in &step.faults {
             self.s.cloud.fault(fault.clone()).await?;
         }
-        self.gate.spoil_api(step.spoil.clone());
+        self.gate.set_api_fault(step.api_fault.clone());
         if let Some((point, _)) = step.trap {
             self.gate.set_trap(point);
         }
@@ -96,32 +96,35 @@ impl<S: Story> Run<'_, S> {
 
     /// Returns whether a fault has affected a call.
     async fn disarm(&self, step: &Step) -> Result<bool> {
-        self.gate.release(Fate::Delivered).await;
-        let spoilt =
-            self.gate.spoil_api(None).zip(step.spoil.as_ref()).is_some_and(|(left, all)| left.count < all.count);
+        self.gate.release(Delivery::Delivered).await;
+        let api_was_hit = self
+            .gate
+            .set_api_fault(None)
+            .zip(step.api_fault.as_ref())
+            .is_some_and(|(left, all)| left.count < all.count);
         let faults: Vec<Value> = serde_json::from_value(self.s.cloud.call(Method::GET, "sim/faults", None).await?)?;
         self.s.cloud.clear_faults().await?;
         // A hanging operation's fault has to go before anything can settle.
-        Ok(spoilt || faults.len() < step.faults.len() || faults.iter().any(|fault| fault["hits"] != 0))
+        Ok(api_was_hit || faults.len() < step.faults.len() || faults.iter().any(|fault| fault["hits"] != 0))
     }
 
     /// Returns the moment at which an operation that it holds should end.
     async fn strike(&mut self, event: Event, side: Side) -> Result<LocalBoxFuture<'static, ()>> {
         match event {
             Event::Crash(operation, meanwhile) => return self.crash(operation, meanwhile, side).await,
-            Event::LostReply => self.gate.release(Fate::Lost).await,
+            Event::LostReply => self.gate.release(Delivery::Lost).await,
             Event::Replace => replace(&self.objects[0]).await?,
             Event::ExpiredTokens => drop(self.s.cloud.call(Method::DELETE, "sim/tokens", None).await?),
             Event::BlindWatches => self.gate.blind_watches(),
             Event::ApiServerRestart => {
-                self.gate.release(Fate::Lost).await;
+                self.gate.release(Delivery::Lost).await;
                 // As a load balancer would. Until it has read the roles, an API server refuses everybody.
                 self.gate.state.send_modify(|state| state.api_is_down = true);
                 self.s.plane().restart_api_server().await?;
                 self.gate.state.send_modify(|state| state.api_is_down = false);
             }
         }
-        self.gate.release(Fate::Delivered).await;
+        self.gate.release(Delivery::Delivered).await;
         Ok(pending().boxed_local())
     }
 
@@ -135,7 +138,7 @@ impl<S: Story> Run<'_, S> {
         if holds {
             self.s.cloud.fault(json!({"write": true, "count": 1, "effect": {"type": "holdOperation"}})).await?;
         }
-        self.gate.release(Fate::Withheld).await;
+        self.gate.release(Delivery::Withheld).await;
         self.s.kill_operator();
         match meanwhile {
             Meanwhile::Nothing => {}

@@ -15,7 +15,7 @@ use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::api_proxy::{self, Spoil};
+use super::api_proxy::{self, ApiFault};
 use super::{CallKind, Provider};
 use crate::Scenario;
 
@@ -27,7 +27,7 @@ pub enum Side {
 
 /// What becomes of the reply to a write. The write itself is always carried out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum Delivery {
     Delivered,
     Lost,
     /// It never comes, and no further write gets through until [`Gate::reopen`].
@@ -53,7 +53,7 @@ pub struct Write {
     pub body: Value,
     /// Absent until the server has answered.
     pub reply: Option<(StatusCode, Value)>,
-    fate: Option<Fate>,
+    delivery: Option<Delivery>,
 }
 
 impl Write {
@@ -69,14 +69,17 @@ impl Write {
 impl fmt::Display for Write {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let status = self.reply.as_ref().map_or(0, |(status, _)| status.as_u16());
-        let fate = self.fate.filter(|fate| *fate != Fate::Delivered).map(|fate| format!(", reply {fate:?}"));
+        let delivery = self
+            .delivery
+            .filter(|delivery| *delivery != Delivery::Delivered)
+            .map(|delivery| format!(", reply {delivery:?}"));
         write!(
             f,
             "{} {} {:.160} -> {status}{}",
             self.method,
             self.path,
             self.body.to_string(),
-            fate.unwrap_or_default()
+            delivery.unwrap_or_default()
         )
     }
 }
@@ -90,7 +93,7 @@ pub(super) struct State {
     life: usize,
     waits: usize,
     pub throttled: usize,
-    pub spoil: Option<Spoil>,
+    pub api_fault: Option<ApiFault>,
     pub is_blind: bool,
     pub api_is_down: bool,
 }
@@ -132,14 +135,14 @@ impl Gate {
     }
 
     /// Removes the trap. If a write is in it, this returns once that has been carried out.
-    pub async fn release(&self, fate: Fate) {
+    pub async fn release(&self, delivery: Delivery) {
         let mut released = None;
         self.state.send_modify(|state| {
             state.trap = None;
-            released = state.writes.iter().position(|write| write.fate.is_none());
+            released = state.writes.iter().position(|write| write.delivery.is_none());
             if let Some(index) = released {
-                state.writes[index].fate = Some(fate);
-                state.is_shut = fate == Fate::Withheld;
+                state.writes[index].delivery = Some(delivery);
+                state.is_shut = delivery == Delivery::Withheld;
             }
         });
         self.until(|state| released.is_none_or(|index| state.writes[index].reply.is_some())).await;
@@ -190,18 +193,18 @@ impl Gate {
         let bytes = to_bytes(body, usize::MAX).await.ok()?;
         let (method, path) = (head.method.clone(), head.uri.path().to_owned());
         let index =
-            self.admit(life, Write { side, method, path, body: json_in(&bytes), reply: None, fate: None }).await?;
-        self.until(|state| state.writes[index].fate.is_some()).await;
+            self.admit(life, Write { side, method, path, body: json_in(&bytes), reply: None, delivery: None }).await?;
+        self.until(|state| state.writes[index].delivery.is_some()).await;
 
         let (head, body) = next.run(Request::from_parts(head, bytes.into())).await.into_parts();
         let bytes = to_bytes(body, usize::MAX).await.ok();
         let reply = (head.status, bytes.as_ref().map(json_in).unwrap_or_default());
         self.state.send_modify(|state| state.writes[index].reply = Some(reply));
-        let fate = self.state.borrow().writes[index].fate;
-        if fate == Some(Fate::Withheld) {
+        let delivery = self.state.borrow().writes[index].delivery;
+        if delivery == Some(Delivery::Withheld) {
             self.until(|state| state.life != life).await;
         }
-        bytes.filter(|_| fate == Some(Fate::Delivered)).map(|bytes| Response::from_parts(head, bytes.into()))
+        bytes.filter(|_| delivery == Some(Delivery::Delivered)).map(|bytes| Response::from_parts(head, bytes.into()))
     }
 
     /// Gives the write its number once the gate is open, unless its sender has died by then.
@@ -228,7 +231,7 @@ impl State {
             Some(Point::Release) if !write.is_release() => (false, self.trap),
             trap => (trap.is_some(), None),
         };
-        self.writes.push(Write { fate: (!self.is_shut).then_some(Fate::Delivered), ..write });
+        self.writes.push(Write { delivery: (!self.is_shut).then_some(Delivery::Delivered), ..write });
     }
 }
 

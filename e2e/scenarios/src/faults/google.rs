@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{CallKind, Inventory, Provider, Strikes, Verb, Weather, Write};
+use super::{Affects, CallKind, CloudFault, Inventory, Provider, Verb, Write};
 use crate::{PROJECT, text};
 
 const RATE_METRICS: [&str; 5] =
@@ -40,21 +40,21 @@ impl Provider for Google {
         resource["address"].as_str().or(resource["networkInterfaces"][0]["networkIP"].as_str())
     }
 
-    fn weather(&self) -> Vec<Weather> {
+    fn cloud_faults(&self) -> Vec<CloudFault> {
         let error = |reason| json!({"type": "error", "reason": reason});
         let failure = json!({"type": "failOperation", "code": "INTERNAL_ERROR"});
         [
-            ("403 rate limit", Strikes::Calls, error("rateLimitExceeded")),
-            ("429", Strikes::Calls, error("tooManyRequests")),
-            ("500", Strikes::Calls, error("internalError")),
-            ("502 in HTML", Strikes::Calls, error("badGateway")),
-            ("503", Strikes::Calls, error("backendError")),
-            ("resourceNotReady", Strikes::Writes, error("resourceNotReady")),
-            ("stale fingerprint", Strikes::Writes, error("conditionNotMet")),
-            ("failed operation", Strikes::Writes, failure),
-            ("partial lists", Strikes::Lists, json!({"type": "partialLists"})),
+            ("403 rate limit", Affects::Calls, error("rateLimitExceeded")),
+            ("429", Affects::Calls, error("tooManyRequests")),
+            ("500", Affects::Calls, error("internalError")),
+            ("502 in HTML", Affects::Calls, error("badGateway")),
+            ("503", Affects::Calls, error("backendError")),
+            ("resourceNotReady", Affects::Writes, error("resourceNotReady")),
+            ("stale fingerprint", Affects::Writes, error("conditionNotMet")),
+            ("failed operation", Affects::Writes, failure),
+            ("partial lists", Affects::Lists, json!({"type": "partialLists"})),
         ]
-        .map(|(name, strikes, effect)| Weather { name, strikes, effect })
+        .map(|(name, affects, effect)| CloudFault { name, affects, effect })
         .into()
     }
 

@@ -8,10 +8,10 @@ mod checker;
 mod disturb;
 mod gate;
 mod google;
-mod picture;
+mod random;
 mod run;
+mod snapshot;
 mod sweep;
-mod weather;
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -21,12 +21,12 @@ use reqwest::Method;
 use serde_json::Value;
 
 use crate::{Object, Scenario, Setup};
-pub use api_proxy::Spoil;
+pub use api_proxy::ApiFault;
 pub use azure::Azure;
-pub use gate::{Fate, Gate, Point, Side, Write};
+pub use gate::{Delivery, Gate, Point, Side, Write};
 pub use google::Google;
-pub use sweep::{Reference, sweep};
-pub use weather::{Strikes, Weather};
+pub use random::{Affects, CloudFault};
+pub use sweep::{Baseline, sweep};
 
 /// The four things that a user does in a story.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -132,7 +132,7 @@ pub trait Provider: Sync {
     fn ip_of<'a>(&self, resource: &'a Value) -> Option<&'a str>;
 
     /// The faults of this cloud's emulator.
-    fn weather(&self) -> Vec<Weather>;
+    fn cloud_faults(&self) -> Vec<CloudFault>;
 
     /// Control routes, and bodies for them, that leave room for only a few calls a minute.
     fn tight_quotas(&self) -> Vec<(&'static str, Value)>;

@@ -1,4 +1,4 @@
-//! One run of a story: its stage, and the looks at it that say whether it has come to the right end.
+//! One run of a story: its set-up, and the checks that say whether it has come to the right end.
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -10,16 +10,16 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::checker::{Checker, endpoints};
-use super::picture::{Lens, differences};
+use super::snapshot::{Normalizer, differences};
 use super::{Act, Gate, Inventory, Side, Story, Write};
-use crate::wait::{patience, within};
+use crate::wait::{default_timeout, within};
 use crate::{Object, Scenario, Setup};
 
 /// What an undisturbed run did and left in each act.
 #[derive(Default)]
 pub(super) struct Record {
     pub writes: BTreeMap<Act, Vec<Write>>,
-    pub pictures: BTreeMap<Act, Value>,
+    pub snapshots: BTreeMap<Act, Value>,
 }
 
 pub(super) struct Run<'a, S> {
@@ -27,25 +27,25 @@ pub(super) struct Run<'a, S> {
     pub s: Scenario,
     pub gate: Gate,
     pub objects: Vec<Object>,
-    pub patience: Duration,
+    pub timeout: Duration,
     /// What the user has done since the last look at the writes, and the number of the first write since.
     pub acts: Vec<Act>,
     first_write: usize,
     first_write_of_object: usize,
     moves: usize,
     foreign: Inventory,
-    empty_stage: Value,
+    initial_cloud: Value,
 }
 
-/// Sets the stage, runs `body`, and ends with the checks of every scenario. An error says what helps to explain it.
+/// Prepares the story, runs `body`, and ends with the checks of every scenario. An error says what helps to explain it.
 pub(super) fn perform<S: Story, T>(
     story: &S,
     setup: Setup,
-    readings: Switches,
+    switches: Switches,
     body: impl AsyncFnOnce(&mut Run<S>) -> Result<T>,
 ) -> Result<T> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let (mut run, _props) = Box::pin(Run::start(story, setup.switches(readings))).await?;
+        let (mut run, _fixtures) = Box::pin(Run::start(story, setup.switches(switches))).await?;
         let outcome = match Box::pin(body(&mut run)).await {
             Ok(result) => run.s.closing_checks().await.map(|()| result),
             failure => failure,
@@ -67,21 +67,21 @@ impl<'a, S: Story> Run<'a, S> {
             objects: story.objects(&s),
             s,
             gate,
-            patience: patience(),
+            timeout: default_timeout(),
             acts: Vec::new(),
             first_write: 0,
             first_write_of_object: 0,
             moves: 0,
             foreign: Inventory::new(),
-            empty_stage: Value::Null,
+            initial_cloud: Value::Null,
         };
         run.foreign = run.inventory().await?;
         run.foreign.retain(|id, _| !story.provider().is_shared(id));
         run.s.start_operator().await?;
-        let props = story.prepare(&run.s).await.context("cannot prepare the story")?;
-        run.empty_stage = run.picture().await?["cloud"].take();
+        let fixtures = story.prepare(&run.s).await.context("cannot prepare the story")?;
+        run.initial_cloud = run.snapshot().await?["cloud"].take();
         (run.first_write, run.first_write_of_object) = (run.gate.count(), run.gate.count());
-        Ok((run, props))
+        Ok((run, fixtures))
     }
 
     pub async fn play(&mut self, act: Act) -> Result<()> {
@@ -90,7 +90,7 @@ impl<'a, S: Story> Run<'a, S> {
         self.story.play(&self.s, act).await
     }
 
-    /// Plays every act in peace, and judges that as it would any other run.
+    /// Plays every act undisturbed, and checks that as it would any other run.
     pub async fn record(&mut self) -> Result<Record> {
         let mut record = Record::default();
         for act in Act::ALL {
@@ -102,47 +102,47 @@ impl<'a, S: Story> Run<'a, S> {
                 self.s.pass(&self.objects[0]).await?;
                 // The owner follows its infrastructure in its own time.
                 self.story.reached(&self.s, act).await?;
-                record.pictures.insert(act, self.picture().await?);
+                record.snapshots.insert(act, self.snapshot().await?);
                 self.rest().await?;
             }
             record.writes.insert(act, self.gate.writes_from(self.first_write));
-            self.judge(&record).await?;
-            self.turn_page();
+            self.check(&record).await?;
+            self.begin_next_step();
         }
         Ok(record)
     }
 
     /// Waits until all is as an undisturbed run left it after `act`. Nothing prompts the operator meanwhile.
-    pub async fn settle(&self, act: Act, reference: &Record) -> Result<()> {
+    pub async fn settle(&self, act: Act, baseline: &Record) -> Result<()> {
         if act == Act::Delete {
             for object in &self.objects {
                 object.gone().await?;
             }
-            let left = differences("", &self.picture().await?["cloud"], &self.empty_stage);
+            let left = differences("", &self.snapshot().await?["cloud"], &self.initial_cloud);
             ensure!(left.is_empty(), "something is left after the deletion:\n{}", left.join("\n"));
             return self.s.cloud.expect_no_operation().await.context("something is left after the deletion");
         }
-        let expected = self.comparable(reference.pictures[&act].clone());
-        within(self.patience, "the state of an undisturbed run", async || {
+        let expected = self.comparable(baseline.snapshots[&act].clone());
+        within(self.timeout, "the state of an undisturbed run", async || {
             self.s.cloud.expect_no_operation().await?;
             // Most looks end here, before the costly one at the cloud.
             let reported = self.objects[0].get().await?["status"]["conditions"].take();
             let is_at_work = |condition: &Value| condition["reason"] == "Provisioning";
             ensure!(!reported.as_array().is_some_and(|all| all.iter().any(is_at_work)), "it reports {reported}");
-            let differences = differences("", &self.comparable(self.picture().await?), &expected);
+            let differences = differences("", &self.comparable(self.snapshot().await?), &expected);
             ensure!(differences.is_empty(), "{}", differences.join("\n"));
             Ok(())
         })
         .await
     }
 
-    fn comparable(&self, mut picture: Value) -> Value {
+    fn comparable(&self, mut snapshot: Value) -> Value {
         let was_overtaken = self.acts.starts_with(&[Act::Create, Act::Change]);
         for (part, field) in self.story.fields_set_once().iter().filter(|_| was_overtaken) {
-            let resources = picture["cloud"].as_object_mut().into_iter().flatten();
+            let resources = snapshot["cloud"].as_object_mut().into_iter().flatten();
             resources.filter(|(id, _)| id.contains(part)).for_each(|(_, resource)| resource[field] = Value::Null);
         }
-        picture
+        snapshot
     }
 
     /// Checks that a further pass writes nothing.
@@ -155,10 +155,10 @@ impl<'a, S: Story> Run<'a, S> {
         Ok(())
     }
 
-    /// Has the checker look at the writes since the page was last turned.
-    pub async fn judge(&self, reference: &Record) -> Result<()> {
+    /// Has the checker look at the writes of the current step.
+    pub async fn check(&self, baseline: &Record) -> Result<()> {
         let Self { foreign, acts, .. } = self;
-        let checker = Checker { provider: self.story.provider(), foreign, reference: &reference.writes, acts };
+        let checker = Checker { provider: self.story.provider(), foreign, baseline: &baseline.writes, acts };
         checker.check(&self.gate.writes_from(self.first_write))?;
 
         let had = endpoints(&self.objects[0], &self.gate.writes_from(self.first_write_of_object));
@@ -171,7 +171,7 @@ impl<'a, S: Story> Run<'a, S> {
         Ok(())
     }
 
-    pub fn turn_page(&mut self) {
+    pub fn begin_next_step(&mut self) {
         self.first_write = self.gate.count();
         if self.acts.drain(..).any(|act| act == Act::Delete) {
             (self.first_write_of_object, self.moves) = (self.first_write, 0);
@@ -185,16 +185,16 @@ impl<'a, S: Story> Run<'a, S> {
         Ok(self.story.provider().inventory(resources))
     }
 
-    async fn picture(&self) -> Result<Value> {
+    async fn snapshot(&self) -> Result<Value> {
         let inventory = self.inventory().await?;
-        let lens = Lens::of(self.story.provider(), &inventory);
+        let normalizer = Normalizer::of(self.story.provider(), &inventory);
         let ours = inventory.iter().filter(|(id, _)| !self.foreign.contains_key(*id));
-        let mut picture = json!({"cloud": lens.resources(ours)});
+        let mut snapshot = json!({"cloud": normalizer.resources(ours)});
         for object in &self.objects {
             if let Some(found) = object.api().get_opt(&object.name).await? {
-                picture[&object.resource.kind] = lens.object(&json!(found));
+                snapshot[&object.resource.kind] = normalizer.object(&json!(found));
             }
         }
-        Ok(picture)
+        Ok(snapshot)
     }
 }

@@ -1,9 +1,9 @@
 //! Scenarios for `plimsoll services`, in which the API server is that of a workload cluster.
 
 mod balancer;
-mod beds;
 mod manifest;
 pub(crate) mod nodes;
+mod pool;
 mod traffic;
 
 use std::path::Path;
@@ -11,13 +11,13 @@ use std::path::Path;
 use anyhow::Result;
 use plimsoll_sandbox::{Launch, Operator, Program};
 
-use crate::bed::Bed;
+use crate::environment::Environment;
 use crate::{Cloud, Namespace, PROJECT, REGION, Scenario, Setup};
 pub use balancer::Members;
 pub(crate) use balancer::list;
-pub(crate) use beds::Lease;
 pub use manifest::{Service, ServiceManifest};
 pub use nodes::{NODE_TAG, Node};
+pub(crate) use pool::Loan;
 pub use traffic::{KubeProxy, ServiceClient};
 
 /// The flags that a scenario starts with: internal Services, and external ones that opt in.
@@ -32,7 +32,7 @@ pub fn services_scenario(body: impl AsyncFnOnce(&mut Scenario) -> Result<()>) ->
 pub struct Neighbour {
     operator: Option<Operator>,
     pub namespace: Namespace,
-    _bed: Bed,
+    _environment: Environment,
 }
 
 impl Neighbour {
@@ -50,16 +50,16 @@ impl Scenario {
     }
 
     pub async fn neighbour(&self) -> Result<Neighbour> {
-        let bed = Bed::for_services().await?;
-        let namespace = Namespace::named(&bed.plane, self.namespace.name.clone()).await?;
-        let mut launch = launch(&bed, &self.cloud, &self.launch.binary, bed.plane.dir()).await?;
+        let environment = Environment::for_services().await?;
+        let namespace = Namespace::named(&environment.plane, self.namespace.name.clone()).await?;
+        let mut launch = launch(&environment, &self.cloud, &self.launch.binary, environment.plane.dir()).await?;
         launch.arguments.clone_from(&self.launch.arguments);
-        Ok(Neighbour { operator: Some(launch.start(&bed.plane).await?), namespace, _bed: bed })
+        Ok(Neighbour { operator: Some(launch.start(&environment.plane).await?), namespace, _environment: environment })
     }
 }
 
-pub(crate) async fn launch(bed: &Bed, cloud: &Cloud, binary: &Path, dir: &Path) -> Result<Launch> {
-    let mut launch = Launch::of(Program::Services, &bed.plane, &cloud.emulator, binary, dir).await?;
+pub(crate) async fn launch(environment: &Environment, cloud: &Cloud, binary: &Path, dir: &Path) -> Result<Launch> {
+    let mut launch = Launch::of(Program::Services, &environment.plane, &cloud.emulator, binary, dir).await?;
     let variables =
         [("PLIMSOLL_GCP_PROJECT", PROJECT), ("PLIMSOLL_GCP_REGION", REGION), ("PLIMSOLL_GCP_NODE_TAGS", NODE_TAG)];
     launch.variables.extend(variables.map(|(name, value)| (name.to_owned(), value.to_owned())));

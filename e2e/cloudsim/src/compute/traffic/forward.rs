@@ -10,7 +10,7 @@ use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep};
 
 use super::proxy_header;
-use super::routing::{self, Fate, Route};
+use super::routing::{self, Disposition, Route};
 use crate::compute::kinds::forwarding_rule;
 use crate::compute::link::{Link, Scope};
 use crate::json::Json;
@@ -75,10 +75,10 @@ impl Frontend {
         let mut deadline = None;
         while deadline.is_none_or(|deadline| Instant::now() < deadline) {
             sleep(CHECK_PERIOD).await;
-            deadline = match routing::fate(&self.shared.lock().compute.store, &self.rule, route) {
-                Fate::Keep => None,
-                Fate::Drain(seconds) => deadline.or(Some(Instant::now() + self.shared.clock.scaled(seconds))),
-                Fate::Close => return,
+            deadline = match routing::disposition(&self.shared.lock().compute.store, &self.rule, route) {
+                Disposition::Keep => None,
+                Disposition::Drain(seconds) => deadline.or(Some(Instant::now() + self.shared.clock.scaled(seconds))),
+                Disposition::Close => return,
             };
         }
     }

@@ -119,18 +119,20 @@ fn internal_client<'a>(
 }
 
 /// What is to become of an open connection.
-pub enum Fate {
+pub enum Disposition {
     Keep,
     /// Close it after this many seconds.
     Drain(u32),
     Close,
 }
 
-pub fn fate(store: &Store, rule: &Link, route: &Route) -> Fate {
+pub fn disposition(store: &Store, rule: &Link, route: &Route) -> Disposition {
     let running = store.get(&route.vm).is_some_and(|vm| instance::status(vm) == "RUNNING");
     match store.get(&route.service).filter(|_| running && store.get(rule).is_some()) {
-        None => Fate::Close,
-        Some(service) if members(store, &service.body).iter().any(|m| m.link == route.vm && !m.leaving) => Fate::Keep,
-        Some(service) => Fate::Drain(backend_service::draining_seconds(&service.body)),
+        None => Disposition::Close,
+        Some(service) if members(store, &service.body).iter().any(|m| m.link == route.vm && !m.leaving) => {
+            Disposition::Keep
+        }
+        Some(service) => Disposition::Drain(backend_service::draining_seconds(&service.body)),
     }
 }

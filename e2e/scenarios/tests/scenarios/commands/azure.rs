@@ -7,7 +7,7 @@ use super::offline::offline;
 use super::{Viewer, items};
 
 /// Plans with the controller stopped, applies `input`, and checks that the controller then makes just those writes.
-async fn foretell(s: &mut Scenario, viewer: &Viewer, words: &str, input: &str) -> Result<Vec<Value>> {
+async fn predict(s: &mut Scenario, viewer: &Viewer, words: &str, input: &str) -> Result<Vec<Value>> {
     let before = s.cloud.writes().await?.len();
     viewer.run(s, &format!("plan {words}"), input).await?.expect(1, &["Plan: "])?;
     let report = viewer.run(s, &format!("plan {words} -o json"), input).await?.json()?;
@@ -47,7 +47,7 @@ fn a_services_life(pool_type: &str, member: &str) -> Result<()> {
         azure.add_vms(2).await?;
         s.kill_operator();
         s.kubectl(&["apply", "-f", "-"], &ServiceManifest::azure_public("web").0.to_string()).await?;
-        foretell(s, &viewer, "web", "").await?;
+        predict(s, &viewer, "web", "").await?;
 
         let description = viewer.run(s, "describe web -o json", "").await?.expect(0, &[])?.json()?;
         let ip = azure.all("publicIPAddresses").await?[0]["properties"]["ipAddress"].clone();
@@ -59,13 +59,13 @@ fn a_services_life(pool_type: &str, member: &str) -> Result<()> {
         let group = format!("networkSecurityGroups/{}", cloudsim::azure::SECURITY_GROUP);
         azure.edit(&group, |group| group["properties"]["securityRules"] = json!([])).await?;
         viewer.run(s, "describe web", "").await?.expect(0, &["security rule", "[missing]"])?;
-        assert_eq!(foretell(s, &viewer, "web", "").await?.len(), 1);
+        assert_eq!(predict(s, &viewer, "web", "").await?.len(), 1);
 
-        let edit = foretell(s, &viewer, "-f -", &ServiceManifest::azure_internal("web").0.to_string()).await?;
+        let edit = predict(s, &viewer, "-f -", &ServiceManifest::azure_internal("web").0.to_string()).await?;
         assert!(edit.iter().any(|step| text(&step["interruption"]).contains("8080")), "{edit:#?}");
 
         s.namespace.object("v1", "Service", "web").delete().await?;
-        foretell(s, &viewer, "svc/web", "").await?;
+        predict(s, &viewer, "svc/web", "").await?;
         azure.expect_no_balancer().await?;
         viewer.expect_only_reads(s)
     })

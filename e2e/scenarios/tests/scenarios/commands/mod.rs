@@ -4,8 +4,8 @@ mod azure;
 mod conventions;
 mod describe;
 mod files;
-mod foretelling;
 mod offline;
+mod predictions;
 mod trust;
 
 use std::path::PathBuf;

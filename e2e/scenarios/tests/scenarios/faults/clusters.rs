@@ -1,6 +1,6 @@
 //! GCPClusters.
 
-use plimsoll_scenarios::faults::{Act, Reference, Story, sweep};
+use plimsoll_scenarios::faults::{Act, Baseline, Story, sweep};
 use plimsoll_scenarios::{Manifest, Object, Result, Scenario, Setup, ZONE, json};
 
 use super::{delete_owner, namesakes_mark, plant};
@@ -91,5 +91,5 @@ fn an_internal_cluster_that_changes_its_zone() -> Result<()> {
 
 #[test]
 fn the_api_server_restarts() -> Result<()> {
-    Reference::take(&ZONE_CHANGE)?.restart_api_server(&ZONE_CHANGE)
+    Baseline::take(&ZONE_CHANGE)?.restart_api_server(&ZONE_CHANGE)
 }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
-use plimsoll_scenarios::faults::{Act, Reference, Story};
+use plimsoll_scenarios::faults::{Act, Baseline, Story};
 use plimsoll_scenarios::{Object, PROJECT, Result, Scenario, Setup, Value, json, text};
 use reqwest::{Method, RequestBuilder};
 use tokio::task::JoinSet;
@@ -112,17 +112,17 @@ async fn strip_the_finalizer(s: &Scenario) -> Result<()> {
     Ok(())
 }
 
-fn is_caught(saboteur: Saboteur, verdict: &str) -> Result<()> {
-    static REFERENCE: LazyLock<Result<Reference>> = LazyLock::new(|| Reference::take(&ZONE_CHANGE));
-    let reference = REFERENCE.as_ref().map_err(|error| anyhow!("{error:#}"))?;
+fn is_caught(saboteur: Saboteur, phrase: &str) -> Result<()> {
+    static BASELINE: LazyLock<Result<Baseline>> = LazyLock::new(|| Baseline::take(&ZONE_CHANGE));
+    let baseline = BASELINE.as_ref().map_err(|error| anyhow!("{error:#}"))?;
     // That run can only time out.
-    let patience = (saboteur == Saboteur::LeavesAnotherState).then_some(Duration::from_secs(1));
-    fails_with(reference.judge(&saboteur, patience), verdict)
+    let timeout = (saboteur == Saboteur::LeavesAnotherState).then_some(Duration::from_secs(1));
+    fails_with(baseline.check(&saboteur, timeout), phrase)
 }
 
-fn fails_with<T>(outcome: Result<T>, verdict: &str) -> Result<()> {
+fn fails_with<T>(outcome: Result<T>, phrase: &str) -> Result<()> {
     let error = format!("{:#}", outcome.err().context("the checker has noticed nothing")?);
-    ensure!(error.lines().next().is_some_and(|line| line.contains(verdict)), "it should say {verdict:?}: {error}");
+    ensure!(error.lines().next().is_some_and(|line| line.contains(phrase)), "it should say {phrase:?}: {error}");
     Ok(())
 }
 
@@ -148,7 +148,7 @@ fn a_resource_that_is_replaced() -> Result<()> {
 
 #[test]
 fn a_moved_endpoint() -> Result<()> {
-    fails_with(Reference::take(&UNEXPECTED_MOVE), "the endpoint has moved")
+    fails_with(Baseline::take(&UNEXPECTED_MOVE), "the endpoint has moved")
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Every call has a deadline. Here an answer never comes, the fault is never cleared, and the work gets done all the same.
 
-use plimsoll_scenarios::faults::{Gate, Google, Spoil};
+use plimsoll_scenarios::faults::{ApiFault, Gate, Google};
 use plimsoll_scenarios::{Result, Setup, json};
 
 use super::small_cluster;
@@ -41,18 +41,18 @@ fn a_wait_for_an_operation() -> Result<()> {
 fn calls_to_the_api_server() -> Result<()> {
     impatient().run(async |s| {
         let gate = Gate::install(s, &Google).await?;
-        let silence = |skip| Some(Spoil { skip, count: 1, answer: None });
-        let has_struck = |spoil: Option<Spoil>| spoil.is_some_and(|left| left.count == 0);
+        let silence = |skip| Some(ApiFault { skip, count: 1, answer: None });
+        let has_struck = |api_fault: Option<ApiFault>| api_fault.is_some_and(|left| left.count == 0);
 
         // A list that fills a cache.
-        gate.spoil_api(silence(1));
+        gate.set_api_fault(silence(1));
         s.start_operator().await?;
         // The read with which a pass begins, then the write with which it reports.
         for (skip, name) in [(0, "first"), (1, "second")] {
-            assert!(has_struck(gate.spoil_api(silence(skip))));
+            assert!(has_struck(gate.set_api_fault(silence(skip))));
             s.ready(&small_cluster(name)).await?;
         }
-        assert!(has_struck(gate.spoil_api(None)));
+        assert!(has_struck(gate.set_api_fault(None)));
         Ok(())
     })
 }

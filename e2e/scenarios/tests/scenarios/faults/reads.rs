@@ -2,7 +2,7 @@
 
 use anyhow::ensure;
 use cloudsim::Switches;
-use plimsoll_scenarios::faults::{Gate, Google, Spoil};
+use plimsoll_scenarios::faults::{ApiFault, Gate, Google};
 use plimsoll_scenarios::{MachineManifest, Result, Scenario, Setup, Value, ZONE, eventually, json, scenario, text};
 use reqwest::StatusCode;
 
@@ -127,7 +127,11 @@ fn an_object_has_not_gone_because_a_proxy_says_404() -> Result<()> {
         let cluster = s.ready(&small_cluster("demo")).await?;
         s.pass(&cluster).await?;
 
-        gate.spoil_api(Some(Spoil { skip: 0, count: 3, answer: Some((StatusCode::NOT_FOUND, "404 page not found")) }));
+        gate.set_api_fault(Some(ApiFault {
+            skip: 0,
+            count: 3,
+            answer: Some((StatusCode::NOT_FOUND, "404 page not found")),
+        }));
         cluster.patch_spec(json!({"additionalLabels": {"team": "blue"}})).await?;
 
         s.cloud.comes_to_have(external::RULE, json!({"labels": {"team": "blue"}})).await.map(drop)

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use anyhow::ensure;
 use futures::future::try_join_all;
-use plimsoll_scenarios::faults::{Fate, Gate, Google, Point, Side};
+use plimsoll_scenarios::faults::{Delivery, Gate, Google, Point, Side};
 use plimsoll_scenarios::{
     MachineManifest, Manifest, PROJECT, Result, Scenario, ServiceManifest, Setup, eventually, json, scenario,
 };
@@ -162,7 +162,7 @@ fn a_write_whose_fingerprint_went_stale_on_the_way_loses_nothing_of_the_other_wr
         instance["labels"]["backup"] = "nightly".into();
         let theirs = json!({"labels": instance["labels"], "labelFingerprint": instance["labelFingerprint"]});
         s.cloud.post(&format!("{}/setLabels", vm("worker")), theirs).await?;
-        gate.release(Fate::Delivered).await;
+        gate.release(Delivery::Delivered).await;
 
         s.cloud.comes_to_have(&vm("worker"), json!({"labels": {"team": "blue", "backup": "nightly"}})).await?;
         assert!(s.cloud.writes().await?.iter().any(|call| call.status == 412));

@@ -11,12 +11,12 @@ use super::{Viewer, alone, file, items};
 use crate::fixtures::{PROBE_FIREWALL, ZONES, external, foreign_vm, internal};
 
 /// A plan, and the number of writes that the cloud had seen when it was made.
-struct Forecast {
+struct Prediction {
     steps: Vec<Value>,
     writes_before: usize,
 }
 
-impl Forecast {
+impl Prediction {
     /// Stops the operator, so that any write would be the command's.
     async fn make(s: &mut Scenario, viewer: &Viewer, words: &str, input: &str) -> Result<Self> {
         s.kill_operator();
@@ -119,7 +119,7 @@ fn a_clusters_creation_edit_drift_and_deletion() -> Result<()> {
         let first = alone(s, Manifest::internal_external("demo")).spec(json!({"additionalLabels": {"old": "1"}}));
         let cluster = |s: &Scenario| s.namespace.object(text(&first.gcp_cluster["apiVersion"]), "GCPCluster", "demo");
 
-        let creation = Forecast::make(s, &viewer, "-f -", &file(&first)).await?;
+        let creation = Prediction::make(s, &viewer, "-f -", &file(&first)).await?;
         has(creation.step("create", external::RULE)?, &json!({"reason": "it does not exist", "replaces": false}))?;
         s.kubectl(&["apply", "-f", "-"], &file(&first)).await?;
         creation.comes_true(s, &viewer, "demo").await?;
@@ -133,7 +133,7 @@ fn a_clusters_creation_edit_drift_and_deletion() -> Result<()> {
                 "additionalPorts": [{"name": "rke2", "port": 9345}],
                 "internalLoadBalancer": {"ipAddress": s.cloud.address(0, 77)},
             }));
-        let edit = Forecast::make(s, &viewer, "-f -", &file(&second)).await?;
+        let edit = Prediction::make(s, &viewer, "-f -", &file(&second)).await?;
         let interval = json!([{"path": "checkIntervalSec", "from": 5, "to": 10}]);
         has(edit.step("update", external::HEALTH_CHECK)?, &json!({"fields": interval, "interruption": null}))?;
         let labels = json!([{"path": "labels.new", "to": "2"}, {"path": "labels.old", "from": "1", "to": null}]);
@@ -148,20 +148,20 @@ fn a_clusters_creation_edit_drift_and_deletion() -> Result<()> {
         s.kill_operator();
         s.cloud.delete(PROBE_FIREWALL).await?;
         s.cloud.patch(external::BACKEND_SERVICE, json!({"timeoutSec": 7})).await?;
-        let drift = Forecast::make(s, &viewer, "demo", "").await?;
+        let drift = Prediction::make(s, &viewer, "demo", "").await?;
         assert_eq!(drift.steps.len(), 2, "{:#?}", drift.steps);
         drift.comes_true(s, &viewer, "gcpcluster demo").await?;
 
         let third = second.clone().load_balancer(json!({"loadBalancerType": "External", "internalLoadBalancer": null}));
-        let retyping = Forecast::make(s, &viewer, "-f -", &file(&third)).await?;
+        let retyping = Prediction::make(s, &viewer, "-f -", &file(&third)).await?;
         assert!(retyping.step("delete", "api-clients")?["interruption"].is_string());
         s.kubectl(&["apply", "-f", "-"], &file(&third)).await?;
         retyping.comes_true(s, &viewer, "demo").await?;
         cluster(s).ready().await?;
 
-        let deletion = Forecast::make(s, &viewer, "demo --delete", "").await?;
+        let deletion = Prediction::make(s, &viewer, "demo --delete", "").await?;
         cluster(s).delete().await?;
-        assert_eq!(Forecast::make(s, &viewer, "demo", "").await?.steps, deletion.steps);
+        assert_eq!(Prediction::make(s, &viewer, "demo", "").await?.steps, deletion.steps);
         s.start_operator().await?;
         cluster(s).gone().await?;
         deletion.check(s).await?;
@@ -184,7 +184,7 @@ fn a_deletion_takes_the_clusters_machines_along() -> Result<()> {
         held.expect(1, &["left standing, because zones/us-central1-a/instances/stranger", "instances/worker"])?;
         s.cloud.delete(&stranger).await?;
 
-        let deletion = Forecast::make(s, &viewer, "--delete demo", "").await?;
+        let deletion = Prediction::make(s, &viewer, "--delete demo", "").await?;
         for (resource, interrupts) in [
             ("instances/worker", true),
             (external::ADDRESS, true),
@@ -211,14 +211,14 @@ fn a_services_creation_edit_drift_and_deletion() -> Result<()> {
         let apply = async |s: &Scenario, manifest: &str| s.kubectl(&["apply", "-f", "-"], manifest).await;
 
         let first = ServiceManifest::internal("web").0.to_string();
-        let creation = Forecast::make(s, &viewer, &from_file, &first).await?;
+        let creation = Prediction::make(s, &viewer, &from_file, &first).await?;
         has(creation.step("add", ZONES[0])?, &json!({"members": [nodes[0].vm, nodes[1].vm]}))?;
         apply(s, &first).await?;
         creation.comes_true(s, &viewer, &live).await?;
 
         // Dropping the annotation moves it to the other side.
         let second = ServiceManifest::external("web").ports(&[8080], &[5353]).0.to_string();
-        let edit = Forecast::make(s, &viewer, &from_file, &second).await?;
+        let edit = Prediction::make(s, &viewer, &from_file, &second).await?;
         assert!(edit.step("delete", "forwardingRules")?["interruption"].is_string());
         apply(s, &second).await?;
         edit.comes_true(s, &viewer, &live).await?;
@@ -226,12 +226,12 @@ fn a_services_creation_edit_drift_and_deletion() -> Result<()> {
         s.kill_operator();
         s.cloud.delete(text(&edit.step("create", "forwardingRules")?["resource"])).await?;
         nodes[0].delete().await?;
-        let drift = Forecast::make(s, &viewer, &live, "").await?;
+        let drift = Prediction::make(s, &viewer, &live, "").await?;
         has(drift.step("remove", ZONES[0])?, &json!({"members": [nodes[0].vm]}))?;
         assert!(drift.step("remove", ZONES[0])?["interruption"].is_string());
         drift.comes_true(s, &viewer, &live).await?;
 
-        let deletion = Forecast::make(s, &viewer, &format!("{live} --delete"), "").await?;
+        let deletion = Prediction::make(s, &viewer, &format!("{live} --delete"), "").await?;
         service.delete().await?;
         s.start_operator().await?;
         service.gone().await?;

@@ -12,17 +12,17 @@ use tokio::runtime::{Builder, Runtime};
 use uuid::Uuid;
 
 /// A control plane with Plimsoll's configuration, and either the stand-in for Cluster API or the real one.
-pub(crate) struct Bed {
+pub(crate) struct Environment {
     _stand_in: Option<StandIn>,
     pub cluster_api: Option<ClusterApi>,
     pub core: CoreVersion,
     pub plane: ControlPlane,
 }
 
-/// A bed that outlives every test's runtime, and so has its own.
-type Shared = LazyLock<Result<(Arc<Bed>, Runtime)>>;
+/// An environment that outlives every test's runtime, and so has its own.
+type Shared = LazyLock<Result<(Arc<Environment>, Runtime)>>;
 
-impl Bed {
+impl Environment {
     pub async fn start(core: CoreVersion) -> Result<Self> {
         let plane = empty_control_plane().await?;
         plane.install_plimsoll().await?;
@@ -48,13 +48,13 @@ impl Bed {
     }
 
     pub fn shared() -> Result<&'static Arc<Self>> {
-        static BED: Shared = LazyLock::new(|| on_own_runtime(Bed::start(CoreVersion::V1beta2)));
-        started(&BED)
+        static ENVIRONMENT: Shared = LazyLock::new(|| on_own_runtime(Environment::start(CoreVersion::V1beta2)));
+        started(&ENVIRONMENT)
     }
 
     pub fn shared_with_cluster_api() -> Result<&'static Arc<Self>> {
-        static BED: Shared = LazyLock::new(|| on_own_runtime(Bed::with_cluster_api()));
-        started(&BED)
+        static ENVIRONMENT: Shared = LazyLock::new(|| on_own_runtime(Environment::with_cluster_api()));
+        started(&ENVIRONMENT)
     }
 }
 
@@ -63,23 +63,28 @@ async fn empty_control_plane() -> Result<ControlPlane> {
     ControlPlane::start(&dir, &dir).await
 }
 
-pub(crate) fn on_own_runtime(bed: impl Future<Output = Result<Bed>> + Send + 'static) -> Result<(Arc<Bed>, Runtime)> {
+pub(crate) fn on_own_runtime(
+    environment: impl Future<Output = Result<Environment>> + Send + 'static,
+) -> Result<(Arc<Environment>, Runtime)> {
     let start = || {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-        Ok((Arc::new(runtime.block_on(bed)?), runtime))
+        Ok((Arc::new(runtime.block_on(environment)?), runtime))
     };
     // A runtime can only be entered where no other is current.
     thread::spawn(start).join().unwrap_or_else(|_| Err(anyhow!("its thread panicked")))
 }
 
-fn started(shared: &'static Shared) -> Result<&'static Arc<Bed>> {
-    shared.as_ref().map(|(bed, _)| bed).map_err(|error| anyhow!("the control plane did not start: {error:#}"))
+fn started(shared: &'static Shared) -> Result<&'static Arc<Environment>> {
+    shared
+        .as_ref()
+        .map(|(environment, _)| environment)
+        .map_err(|error| anyhow!("the control plane did not start: {error:#}"))
 }
 
 /// The process's API server, for tests that need no operator. [`Namespace::create`](crate::Namespace::create) gives
 /// such a test a place of its own.
 pub fn shared_control_plane() -> Result<&'static ControlPlane> {
-    Ok(&Bed::shared()?.plane)
+    Ok(&Environment::shared()?.plane)
 }
 
 /// The operator, built from the source as it is now.

@@ -51,7 +51,7 @@ impl Scenario {
 
     async fn conditions(&self) -> Result<Vec<String>> {
         let mut lines = Vec::new();
-        let owners = ["Cluster", "Machine"].map(|kind| self.bed.core.resource(kind));
+        let owners = ["Cluster", "Machine"].map(|kind| self.environment.core.resource(kind));
         let kinds = match self.launch.program {
             Program::Manager => [["GCPCluster", "GCPMachine"].map(infrastructure), owners].concat(),
             Program::Services | Program::AzureServices => vec![resource("v1", "Service")],

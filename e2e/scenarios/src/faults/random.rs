@@ -7,7 +7,7 @@ use reqwest::StatusCode;
 use serde_json::{Value, json};
 
 use super::case::{Case, Event, Meanwhile, Operation, Step};
-use super::{Act, Point, Provider, Side, Spoil, Write};
+use super::{Act, ApiFault, Point, Provider, Side, Write};
 
 /// One more than the operator sends a call, so that a whole pass fails too.
 const BURST: usize = 4;
@@ -16,14 +16,14 @@ const LAGGING_LISTS: usize = 64;
 
 /// A fault of the emulator's.
 #[derive(Clone, Debug)]
-pub struct Weather {
+pub struct CloudFault {
     pub name: &'static str,
-    pub strikes: Strikes,
+    pub affects: Affects,
     pub effect: Value,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Strikes {
+pub enum Affects {
     /// A burst each of the writes to one collection, of its reads, and of the questions about operations.
     Calls,
     /// A burst of the writes to one collection.
@@ -33,19 +33,19 @@ pub enum Strikes {
 }
 
 enum Kind {
-    Cloud(Weather),
+    Cloud(CloudFault),
     Api(&'static str, StatusCode, &'static str),
     At(&'static str, Event),
 }
 
 /// Makes cases from the writes of an undisturbed run.
-pub(super) struct Forecast<'a> {
+pub(super) struct RandomFaults<'a> {
     pub provider: &'a dyn Provider,
     pub writes: &'a BTreeMap<Act, Vec<Write>>,
     pub rng: Rng,
 }
 
-impl Forecast<'_> {
+impl RandomFaults<'_> {
     /// Each case has another fault in each act, and together they have each fault in each act.
     pub fn cases(&mut self) -> Vec<Case> {
         let mut kinds = self.kinds();
@@ -62,28 +62,29 @@ impl Forecast<'_> {
 
     pub fn api_server_restart(&mut self) -> Case {
         let victim = Act::ALL[self.rng.usize(..Act::ALL.len())];
-        let step = |act| if act == victim { self.somewhere(act, Event::ApiServerRestart) } else { Step::calm(act) };
+        let step =
+            |act| if act == victim { self.somewhere(act, Event::ApiServerRestart) } else { Step::undisturbed(act) };
         Case { name: format!("API server restart during {victim:?}"), steps: Act::ALL.map(step).into() }
     }
 
     fn rate_quotas(&self) -> Case {
-        let steps = Act::ALL.map(|act| Step { quotas: self.provider.tight_quotas(), ..Step::calm(act) });
+        let steps = Act::ALL.map(|act| Step { quotas: self.provider.tight_quotas(), ..Step::undisturbed(act) });
         Case { name: "rate quotas".to_owned(), steps: steps.into() }
     }
 
     fn kinds(&self) -> Vec<Kind> {
         let reply = |status: u16, body: &str| json!({"type": "replaceReply", "status": status, "body": body});
         let of_any_cloud = [
-            ("hanging operation", Strikes::Writes, json!({"type": "holdOperation"})),
-            ("broken connections", Strikes::Calls, json!({"type": "loseReply"})),
-            ("truncated replies", Strikes::Calls, json!({"type": "truncateReply"})),
-            ("empty replies", Strikes::Calls, reply(200, "{}")),
-            ("replies in HTML", Strikes::Calls, reply(200, "<html>Sign in</html>")),
-            ("a proxy's 404", Strikes::Calls, reply(404, "404 page not found")),
-            ("small pages", Strikes::Lists, json!({"type": "smallPages", "size": 1})),
-            ("lagging lists", Strikes::Lists, json!({"type": "lagLists"})),
+            ("hanging operation", Affects::Writes, json!({"type": "holdOperation"})),
+            ("broken connections", Affects::Calls, json!({"type": "loseReply"})),
+            ("truncated replies", Affects::Calls, json!({"type": "truncateReply"})),
+            ("empty replies", Affects::Calls, reply(200, "{}")),
+            ("replies in HTML", Affects::Calls, reply(200, "<html>Sign in</html>")),
+            ("a proxy's 404", Affects::Calls, reply(404, "404 page not found")),
+            ("small pages", Affects::Lists, json!({"type": "smallPages", "size": 1})),
+            ("lagging lists", Affects::Lists, json!({"type": "lagLists"})),
         ];
-        let of_any_cloud = of_any_cloud.map(|(name, strikes, effect)| Weather { name, strikes, effect });
+        let of_any_cloud = of_any_cloud.map(|(name, affects, effect)| CloudFault { name, affects, effect });
         let others = [
             Kind::Api("500 from the API server", StatusCode::INTERNAL_SERVER_ERROR, "etcdserver: leader changed"),
             Kind::Api("a proxy's 404 for the API server", StatusCode::NOT_FOUND, "404 page not found"),
@@ -92,33 +93,34 @@ impl Forecast<'_> {
         ];
         let restore = Kind::At("restored from a backup", Event::Crash(Operation::Running, Meanwhile::Restore));
         let others = others.into_iter().chain((!self.provider.names_by_uid()).then_some(restore));
-        self.provider.weather().into_iter().chain(of_any_cloud).map(Kind::Cloud).chain(others).collect()
+        self.provider.cloud_faults().into_iter().chain(of_any_cloud).map(Kind::Cloud).chain(others).collect()
     }
 
     fn step(&mut self, kind: &Kind, act: Act) -> (&'static str, Step) {
         match kind {
-            Kind::Cloud(weather) => (weather.name, self.in_cloud(weather, act)),
+            Kind::Cloud(fault) => (fault.name, self.in_cloud(fault, act)),
             Kind::At(name, event) => (name, self.somewhere(act, *event)),
             Kind::Api(name, status, body) => {
                 let writes = self.writes[&act].iter().filter(|write| write.side == Side::Kubernetes).count();
-                let spoil = Spoil { skip: self.rng.usize(..=writes), count: BURST, answer: Some((*status, body)) };
-                (name, Step { spoil: Some(spoil), ..Step::calm(act) })
+                let api_fault =
+                    ApiFault { skip: self.rng.usize(..=writes), count: BURST, answer: Some((*status, body)) };
+                (name, Step { api_fault: Some(api_fault), ..Step::undisturbed(act) })
             }
         }
     }
 
-    fn in_cloud(&mut self, Weather { strikes, effect, .. }: &Weather, act: Act) -> Step {
+    fn in_cloud(&mut self, CloudFault { affects, effect, .. }: &CloudFault, act: Act) -> Step {
         let writes = self.writes[&act].iter().filter(|write| write.side == Side::Cloud);
         let collections: BTreeSet<String> = writes.filter_map(|write| self.collection(write)).collect();
         let collection = self.rng.choice(collections).unwrap_or_default();
         let burst = |path: &str, write: bool| json!({"path": path, "write": write, "count": BURST, "effect": effect});
-        match strikes {
-            Strikes::Writes => Step { faults: vec![burst(&collection, true)], ..Step::calm(act) },
-            Strikes::Calls => {
+        match affects {
+            Affects::Writes => Step { faults: vec![burst(&collection, true)], ..Step::undisturbed(act) },
+            Affects::Calls => {
                 let faults = vec![burst(&collection, true), burst(&collection, false), burst("perations/", false)];
-                Step { faults, ..Step::calm(act) }
+                Step { faults, ..Step::undisturbed(act) }
             }
-            Strikes::Lists => {
+            Affects::Lists => {
                 let faults = vec![json!({"count": LAGGING_LISTS, "effect": effect})];
                 Step { faults, ..self.somewhere(act, Event::Crash(Operation::Finished, Meanwhile::Nothing)) }
             }
@@ -143,7 +145,8 @@ impl Forecast<'_> {
 
 /// The object goes and another takes its name, and the operator sees neither happen.
 fn recreation() -> Case {
-    let unseen = Step { trap: Some((Point::Release, Event::BlindWatches)), ..Step::calm(Act::Delete) };
-    let steps = vec![Step::calm(Act::Create), unseen, Step::calm(Act::Create), Step::calm(Act::Delete)];
+    let unseen = Step { trap: Some((Point::Release, Event::BlindWatches)), ..Step::undisturbed(Act::Delete) };
+    let steps =
+        vec![Step::undisturbed(Act::Create), unseen, Step::undisturbed(Act::Create), Step::undisturbed(Act::Delete)];
     Case { name: "recreated under the same name".to_owned(), steps }
 }

@@ -40,9 +40,9 @@ const BY_CHANCE: &str = r"(?x-u)
 
 /// Knows which resource holds which IP. The holder takes the IP's place, so whatever uses an IP has to use the right one.
 #[derive(Default)]
-pub(super) struct Lens(HashMap<String, String>);
+pub(super) struct Normalizer(HashMap<String, String>);
 
-impl Lens {
+impl Normalizer {
     pub fn of(provider: &dyn Provider, inventory: &Inventory) -> Self {
         let holder = |(id, resource): (&String, _)| Some((provider.ip_of(resource)?.to_owned(), plain(id)));
         Self(inventory.iter().filter_map(holder).collect())
@@ -51,15 +51,15 @@ impl Lens {
     pub fn resources<'a>(&self, resources: impl IntoIterator<Item = (&'a String, &'a Value)>) -> Value {
         let mut all: Vec<_> = resources.into_iter().map(|(id, found)| (plain(id), self.value(found, 0))).collect();
         all.sort_by_cached_key(|(_, resource)| resource.to_string());
-        let mut picture = Map::new();
+        let mut snapshot = Map::new();
         for (mut id, resource) in all {
             // Ids that differ only by chance, as those of two nodes' interfaces do, are each kept.
-            while picture.contains_key(&id) {
+            while snapshot.contains_key(&id) {
                 id.push('\'');
             }
-            picture.insert(id, resource);
+            snapshot.insert(id, resource);
         }
-        picture.into()
+        snapshot.into()
     }
 
     pub fn object(&self, object: &Value) -> Value {
@@ -116,7 +116,7 @@ fn is_volatile(name: &str, value: &Value) -> bool {
 
 /// An id as it is in every run.
 pub(super) fn plain(id: &str) -> String {
-    Lens::default().text(id)
+    Normalizer::default().text(id)
 }
 
 pub(super) fn differences(path: &str, found: &Value, expected: &Value) -> Vec<String> {
