@@ -11,8 +11,9 @@ fn our_crds_have_every_field_default_and_enum_value_of_capgs() {
     let Some(reference) = env::var_os("PLIMSOLL_REFERENCE").filter(|folder| !folder.is_empty()).map(PathBuf::from)
     else {
         // Unlike `eprintln!`, this is not captured by the test harness.
-        return writeln!(std::io::stderr(), "SKIPPED: the comparison with CAPG's CRDs needs PLIMSOLL_REFERENCE")
-            .unwrap();
+        let test = std::thread::current().name().unwrap_or_default().to_owned();
+        let line = format!("SKIPPED test {test}: PLIMSOLL_REFERENCE is not set\n");
+        return std::io::stderr().write_all(line.as_bytes()).unwrap();
     };
     for (kind, ours) in ours() {
         let file = reference.join(format!("crds/capg-{}s.yaml", kind.to_lowercase()));

@@ -1,6 +1,5 @@
 //! Scenarios under the real Cluster API.
 
-use std::io::{self, Write};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -8,15 +7,15 @@ use plimsoll_sandbox::{ClusterApi, ControlPlane, Launch, Operator, tools};
 use serde_json::json;
 
 use crate::environment::Environment;
-use crate::{Namespace, Scenario, Setup};
+use crate::{Namespace, Scenario, Setup, skipped};
 
 /// Runs a scenario where `clusterctl init` has installed Cluster API and Plimsoll. Without Go, it reports a skip.
 ///
 /// Cluster API's managers connect to every endpoint that is published, so the body must use loopback subnets only.
 pub fn capi_scenario(body: impl AsyncFnOnce(&mut Scenario) -> Result<()>) -> Result<()> {
     if !tools::has_go() {
-        // The test runner would swallow `eprintln!`.
-        return Ok(io::stderr().write_all(b"SKIPPED: every test under the real Cluster API (Go is not installed)\n")?);
+        skipped::test("Go is not installed");
+        return Ok(());
     }
     Setup::default().real_cluster_api().run(body)
 }

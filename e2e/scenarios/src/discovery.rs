@@ -8,7 +8,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use regex::Regex;
 use serde_json::{Map, Value, json};
 
-use crate::{Call, reference, text};
+use crate::reference::reference_for_check;
+use crate::{Call, text};
 
 pub(crate) struct Discovery {
     document: Value,
@@ -19,7 +20,8 @@ impl Discovery {
     /// The Compute Engine document, if `PLIMSOLL_REFERENCE` is set.
     pub fn of_compute() -> Result<Option<&'static Self>> {
         static COMPUTE: LazyLock<Option<Result<Discovery>>> = LazyLock::new(|| {
-            let path = reference("gce/compute.v1.plain.json", "checking requests against the discovery document")?;
+            let path =
+                reference_for_check("gce/compute.v1.plain.json", "requests against Google's discovery document")?;
             let read = || {
                 let mut document: Value = serde_json::from_slice(&fs::read(&path)?)?;
                 // Recordings of plain v1 show this field, so it is in the NATs that we send back.

@@ -30,6 +30,7 @@ mod reference;
 mod scenario;
 mod services;
 mod setup;
+mod skipped;
 mod traffic;
 mod wait;
 

@@ -1,14 +1,30 @@
 //! Other projects' files, which are not part of this one.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 
-/// The path of `file` under `PLIMSOLL_REFERENCE`. Without that variable, it reports `purpose` as skipped.
-pub fn reference(file: &str, purpose: &str) -> Option<PathBuf> {
-    let folder = std::env::var_os("PLIMSOLL_REFERENCE").filter(|folder| !folder.is_empty());
-    if folder.is_none() {
-        // The test runner would swallow `eprintln!`.
-        io::stderr().write_all(format!("SKIPPED: {purpose} (PLIMSOLL_REFERENCE is not set)\n").as_bytes()).ok();
+use crate::skipped;
+
+const UNSET: &str = "PLIMSOLL_REFERENCE is not set";
+
+/// The path of `file` under `PLIMSOLL_REFERENCE`. Without that variable, it reports the running test as skipped.
+pub fn reference(file: &str) -> Option<PathBuf> {
+    let path = locate(file);
+    if path.is_none() {
+        skipped::test(UNSET);
     }
-    folder.map(|folder| PathBuf::from(folder).join(file))
+    path
+}
+
+/// Like [`reference`], for a `check` that scenarios can also run without.
+pub(crate) fn reference_for_check(file: &str, check: &str) -> Option<PathBuf> {
+    let path = locate(file);
+    if path.is_none() {
+        skipped::check(check, UNSET);
+    }
+    path
+}
+
+fn locate(file: &str) -> Option<PathBuf> {
+    let folder = std::env::var_os("PLIMSOLL_REFERENCE").filter(|folder| !folder.is_empty())?;
+    Some(PathBuf::from(folder).join(file))
 }

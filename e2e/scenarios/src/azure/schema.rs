@@ -7,8 +7,9 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
+use crate::reference::reference_for_check;
 use crate::services::list;
-use crate::{Call, reference, text};
+use crate::{Call, text};
 
 const SCHEMAS: [&str; 2] = ["schema-2025-05-01/Microsoft.Network.NRP.json", "schema-2025-04-01/Microsoft.Compute.json"];
 /// The schemas have only writable fields. These older descriptions name the read-only ones, which a client may echo.
@@ -27,7 +28,7 @@ struct Schemas {
 /// Checks the calls to ARM among `calls`, if `PLIMSOLL_REFERENCE` is set.
 pub(crate) fn check_requests(calls: &[Call]) -> Result<()> {
     static LOADED: LazyLock<Option<Result<Schemas>>> =
-        LazyLock::new(|| Some(Schemas::load(&reference("azure/spec", "checking requests against Azure's schemas")?)));
+        LazyLock::new(|| Some(Schemas::load(&reference_for_check("azure/spec", "requests against Azure's schemas")?)));
     let Some(loaded) = &*LOADED else { return Ok(()) };
     let schemas = loaded.as_ref().map_err(|error| anyhow!("{error:#}"))?;
     let mut to_arm = calls.iter().filter(|call| call.path.starts_with("/subscriptions/"));
@@ -126,7 +127,7 @@ mod tests {
 
     #[test]
     fn each_kind_of_mistake_is_caught() {
-        let Some(folder) = reference("azure/spec", "the check of requests against Azure's schemas") else { return };
+        let Some(folder) = crate::reference("azure/spec") else { return };
         let schemas = Schemas::load(&folder).unwrap();
         let check = |change: Value| {
             let mut call = json!({

@@ -34,7 +34,7 @@ fn load(source: &str, namespace: &str) -> Result<Vec<Value>> {
 
 /// Applies a manifest's cluster objects, runs `check` on the GCPCluster's, and does nothing without the reference.
 fn with_manifest(file: &str, check: impl AsyncFnOnce(&Scenario, &Value) -> Result<()>) -> Result<()> {
-    let Some(path) = reference(&format!("manifests/{file}.yaml"), "running other projects' manifests") else {
+    let Some(path) = reference(&format!("manifests/{file}.yaml")) else {
         return Ok(());
     };
     scenario(async |s| {

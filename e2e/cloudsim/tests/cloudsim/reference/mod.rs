@@ -17,7 +17,9 @@ pub fn read_in(cloud: &str, file: &str) -> Option<String> {
     let Some(root) = std::env::var_os("PLIMSOLL_REFERENCE").filter(|root| !root.is_empty()) else {
         // Straight to the stream, since the test harness hides what `eprintln!` prints.
         let test = std::thread::current().name().unwrap_or_default().to_owned();
-        writeln!(std::io::stderr(), "SKIPPED {test}: PLIMSOLL_REFERENCE is not set").unwrap();
+        std::io::stderr()
+            .write_all(format!("SKIPPED test {test}: PLIMSOLL_REFERENCE is not set\n").as_bytes())
+            .unwrap();
         return None;
     };
     let path = PathBuf::from(root).join(cloud).join(file);

@@ -26,7 +26,7 @@ const VARIABLES: [(&str, &str); 8] = [
 
 #[tokio::test]
 async fn what_capgs_crds_accept_ours_store_identically() {
-    let Some(folder) = reference("", "admission of manifests written for CAPG") else { return };
+    let Some(folder) = reference("") else { return };
     let server = Server::connect().await;
     for probe in [template_of(&cluster()), template_of(&machine()), cluster(), machine()] {
         server.install_in_group(&capg_crd(&folder, probe["kind"].as_str().unwrap()), CAPG_GROUP).await;

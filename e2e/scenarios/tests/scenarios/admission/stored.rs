@@ -51,7 +51,7 @@ async fn objects_stored_without_a_schema_stay_writable() {
 
 #[tokio::test]
 async fn objects_stored_under_capgs_crds_stay_writable() {
-    let Some(folder) = reference("", "writes to objects stored under CAPG's CRDs") else { return };
+    let Some(folder) = reference("") else { return };
     check_upgrade("stored.example.com", |ours| capg_crd(&folder, ours["spec"]["names"]["kind"].as_str().unwrap()))
         .await;
 }

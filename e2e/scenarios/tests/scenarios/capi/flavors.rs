@@ -187,9 +187,7 @@ fn topology() -> Result<()> {
 
 #[test]
 fn capgs_own_template() -> Result<()> {
-    let Some(template) =
-        reference("manifests/capg-cluster-template.yaml", "CAPG's template under the real Cluster API")
-    else {
+    let Some(template) = reference("manifests/capg-cluster-template.yaml") else {
         return Ok(());
     };
     capi_scenario(async |s| {

@@ -34,7 +34,7 @@ async fn the_examples_have_plans() -> Result<()> {
 
 #[tokio::test]
 async fn other_projects_manifests_have_plans() -> Result<()> {
-    let Some(folder) = reference("manifests", "plans for other projects' manifests") else { return Ok(()) };
+    let Some(folder) = reference("manifests") else { return Ok(()) };
     for (name, status, phrase) in [
         ("01-k0rdent-standalone", 1, "forwardingRules"),
         // Its cluster has a plan, and its machine templates misspell a field.

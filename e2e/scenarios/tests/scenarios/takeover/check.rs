@@ -55,7 +55,7 @@ async fn with_a_machine_pool(s: &Scenario) -> Result<()> {
 
 #[test]
 fn the_check_tells_what_would_be_adopted_held_and_broken_and_writes_nothing() -> Result<()> {
-    let Some(crds) = capgs_crds("plimsoll migrate check under CAPG's CRDs")? else { return Ok(()) };
+    let Some(crds) = capgs_crds()? else { return Ok(()) };
     Setup::default().own_control_plane(CoreVersion::V1beta2).run(async |s| {
         s.kill_operator();
         install(s, &crds, &["replace"]).await?;

@@ -38,7 +38,7 @@ async fn check(s: &Scenario, viewer: &Viewer, verdict: &str) -> Result<Vec<Strin
 
 #[test]
 fn the_guides_steps_leave_objects_and_a_cloud_that_capg_can_go_on_with() -> Result<()> {
-    let Some(crds) = capgs_crds("the way back to CAPG's CRDs")? else { return Ok(()) };
+    let Some(crds) = capgs_crds()? else { return Ok(()) };
     let [unlabel, clear, stop, clean_up] = &steps()?[..] else { panic!("the guide's steps have changed") };
     Setup::default().own_control_plane(CoreVersion::V1beta2).run(async |s| {
         let inherited = Inherited::from_capg(s, Manifest::external("demo")).await?;

@@ -12,8 +12,8 @@ use super::clusters::{Inherited, on_6443};
 pub const PLURALS: [&str; 4] = ["gcpclusters", "gcpclustertemplates", "gcpmachines", "gcpmachinetemplates"];
 
 /// CAPG's CRDs, with the label and the conversion settings that its release adds.
-pub fn capgs_crds(purpose: &str) -> Result<Option<Vec<Value>>> {
-    let Some(folder) = reference("crds", purpose) else { return Ok(None) };
+pub fn capgs_crds() -> Result<Option<Vec<Value>>> {
+    let Some(folder) = reference("crds") else { return Ok(None) };
     let read = |plural: &&str| {
         let mut crd: Value = serde_saphyr::from_str(&fs::read_to_string(folder.join(format!("capg-{plural}.yaml")))?)?;
         crd["metadata"]["labels"] = json!({"cluster.x-k8s.io/v1beta1": "v1beta1"});
@@ -54,7 +54,7 @@ pub async fn install_ours(s: &Scenario) -> Result<()> {
 /// One API server serves all three types in turn, since it takes longer to start than they do.
 #[test]
 fn each_type_stored_under_capgs_crds_is_taken_over() -> Result<()> {
-    let Some(crds) = capgs_crds("the takeover of objects stored under CAPG's CRDs")? else { return Ok(()) };
+    let Some(crds) = capgs_crds()? else { return Ok(()) };
     Setup::default().own_control_plane(CoreVersion::V1beta2).run(async |s| {
         let types =
             [Manifest::external("demo"), on_6443(Manifest::internal("demo")), Manifest::internal_external("demo")];
