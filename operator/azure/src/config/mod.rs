@@ -114,7 +114,7 @@ pub(crate) fn read_small_file(path: &Path) -> io::Result<Vec<u8>> {
 }
 
 impl Site {
-    pub(crate) fn balancer(&self, side: Side) -> &Id {
+    pub fn balancer(&self, side: Side) -> &Id {
         match side {
             Side::External => &self.public_balancer,
             Side::Internal => &self.internal_balancer,

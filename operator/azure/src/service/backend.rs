@@ -7,7 +7,7 @@ use plimsoll_service::Side;
 
 use super::names::Family;
 use super::settings::Settings;
-use super::{Cluster, Tenant};
+use super::{Cluster, Host, Stem, Tenant};
 use crate::{PoolType, Site};
 
 /// The defaults are those of a pool of nodes, which all Services share.
@@ -68,7 +68,8 @@ impl Backend for NodeAddresses {
     fn members(&self, cluster: &Cluster, _: &Tenant, family: Family) -> Members {
         let named = cluster.eligible_hosts().filter_map(|host| {
             let address = host.address(family)?;
-            Some((address, if host.name.len() <= LONGEST_NAME { host.name.clone() } else { name_of(address) }))
+            let name = Some(format!("{NODE_MARK}{}", host.name)).filter(|name| name.len() <= LONGEST_NAME);
+            Some((address, name.unwrap_or_else(|| format!("{NODE_MARK}{}", name_of(address)))))
         });
         Members::Addresses(named.collect())
     }
@@ -91,6 +92,18 @@ impl Backend for PodAddresses {
 }
 
 const LONGEST_NAME: usize = 80;
+/// Starts the name of a node's address in a pool, so that it is still known to be ours once the Node has gone.
+const NODE_MARK: &str = "plimsoll-";
+
+/// Whether we put an entry into a pool. One that is for a Node of this cluster is taken over.
+pub fn is_our_member(cluster: &Cluster, pool: &str, address: IpAddr, name: &str) -> bool {
+    if Stem::within(pool).is_some() {
+        return name.eq_ignore_ascii_case(&name_of(address));
+    }
+    let is_for =
+        |host: &Host| host.address(Family::of(address)) == Some(address) || host.name.eq_ignore_ascii_case(name);
+    name.to_lowercase().starts_with(NODE_MARK) || cluster.hosts.iter().any(is_for)
+}
 
 fn name_of(address: IpAddr) -> String {
     match address {

@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use plimsoll_engine::parts::patched;
 use plimsoll_engine::path;
-use serde_json::{Value, json};
+use plimsoll_service::Side;
+use serde_json::{Map, Value, json};
 
 use super::backend::Members;
 use super::claim::{check_claim, claim_tag, claimed_node_pools};
 use super::draft::Draft;
+use super::listener::Listener;
 use super::machines::Machines;
 use super::names::hash;
 use super::order::Order;
@@ -16,7 +18,7 @@ use super::pools::{Pool, addresses_in, has_machines, pools_in_use};
 use super::sheet::{Key, Part, Sheet, uses};
 use super::{Stem, Tenant};
 use crate::kinds::{FRONTENDS, POOLS, RULES};
-use crate::{Id, Kind, State, text};
+use crate::{Id, Kind, PoolType, Reason, State, text};
 
 pub struct Balancer<'a> {
     sheet: &'a Sheet<'a>,
@@ -65,7 +67,10 @@ impl<'a> Balancer<'a> {
             key.0 == POOLS && has_machines(&sheet.id.child(Kind::Pool, &key.1), sheet.get(POOLS, &key.1), machines)
         };
         let (draining, dropped) = spare.into_iter().filter(|key| !used.contains(key)).cloned().partition(is_occupied);
-        let pools = pools_in_use(draft.cluster, sheet, &orders, kept);
+        let mut pools = pools_in_use(draft.cluster, sheet, &orders, kept);
+        for pool in pools_to_empty(draft, sheet) {
+            pools.remove(&pool.id);
+        }
         let mut balancer = Self { sheet, orders, asked, pools, dropped, draining, withdrawn };
         balancer.keep_a_frontend();
         balancer
@@ -98,7 +103,13 @@ impl<'a> Balancer<'a> {
         let changes = self.pool_changes(draft, machines);
         let needs_repair = self.sheet.may_be_our_write() && draft.owes_a_repair(id);
         let concerns_us = !self.asked.is_empty() || !self.dropped.is_empty() || !self.pools.is_empty() || needs_repair;
-        if self.pools.is_empty() && self.asked.is_empty() && self.withdrawn.is_empty() && !self.draining.is_empty() {
+        if empty_a_pool(draft, self.sheet) {
+            // A load balancer and its pools take one write in a pass.
+        } else if self.pools.is_empty()
+            && self.asked.is_empty()
+            && self.withdrawn.is_empty()
+            && !self.draining.is_empty()
+        {
             // One write removes all, once the pools are empty.
         } else if concerns_us && self.staying().next().is_none() {
             draft.discard(id);
@@ -149,15 +160,14 @@ impl<'a> Balancer<'a> {
     fn pool_changes(&self, draft: &mut Draft, machines: &Machines) -> BTreeMap<Id, Value> {
         let mut changes = BTreeMap::new();
         for (id, pool) in &self.pools {
-            let change = pool.change(draft, machines);
-            let (is_migrating, is_empty) = match &pool.members {
-                Members::Addresses(wanted) => (pool.has_machines(machines), wanted.is_empty()),
-                Members::Machines(_) => (false, false),
-            };
+            let is_migrating = matches!(pool.members, Members::Addresses(_)) && pool.has_machines(machines);
+            let change = pool.change(draft.cluster).filter(|_| !is_migrating);
+            let is_empty = matches!(&pool.members, Members::Addresses(wanted) if wanted.is_empty());
             for user in &pool.users {
                 let notes = draft.notes(user);
                 notes.needs.extend((change.is_some() || is_migrating).then(|| id.clone()));
                 notes.remarks.extend((is_empty && pool.is_shared()).then(|| format!("The {id} has no eligible node.")));
+                notes.remarks.extend(pool.remark.clone());
             }
             changes
                 .extend(change.filter(|_| draft.setbacks.of_resource(id).is_none()).map(|change| (id.clone(), change)));
@@ -184,8 +194,7 @@ impl<'a> Balancer<'a> {
         // Each write changes the etag, and with it the order, so that every pool gets its turn.
         let etag = self.sheet.document.map_or("", |document| text(&document["etag"]));
         if let Some(pool) = candidates.min_by_key(|pool| hash(&format!("{etag}{}", pool.id), 4)) {
-            let found = patched(pool.found.cloned().unwrap_or_default(), &json!({"etag": etag}));
-            return draft.ask_within(&pool.id, found, changes[&pool.id].clone());
+            return pool.ask(draft, self.sheet, changes[&pool.id].clone());
         }
 
         for (pool, change) in changes.iter().map(|(id, change)| (&self.pools[id], change)).filter(|_| is_due) {
@@ -198,7 +207,7 @@ impl<'a> Balancer<'a> {
         let mut body =
             json!({"location": draft.cluster.site.location, "sku": {"name": "Standard"}, "tags": self.tags(draft)});
         let removals = self.dropped.iter().map(|key| (key.0, key.1.clone(), Value::Null));
-        let mut lists: BTreeMap<&str, serde_json::Map<String, Value>> = BTreeMap::new();
+        let mut lists: BTreeMap<&str, Map<String, Value>> = BTreeMap::new();
         for (list, name, patch) in parts.into_values().map(|part| (part.list, part.name, part.patch)).chain(removals) {
             lists.entry(list).or_default().insert(name, patch);
         }
@@ -221,19 +230,73 @@ impl<'a> Balancer<'a> {
     }
 }
 
+/// Only removes the rules that the newest specs do not allow.
+pub fn withdraw_rules(draft: &mut Draft, sheet: &Sheet) {
+    let mut removals = Map::new();
+    for tenant in draft.cluster.tenants.values() {
+        for key in withdrawn(draft, sheet, tenant) {
+            removals.insert(key.1.clone(), Value::Null);
+            draft.affect(sheet.id, &tenant.stem);
+        }
+    }
+    if !empty_a_pool(draft, sheet) && !removals.is_empty() {
+        draft.ask(sheet.id, json!({"properties": {"loadBalancingRules": removals}}));
+    }
+}
+
 /// The rules that a Service loses although it keeps what it has.
 fn withdrawn<'s>(draft: &Draft, sheet: &'s Sheet, tenant: &'s Tenant) -> Vec<&'s Key> {
-    let (stem, access) = (&tenant.stem, &tenant.access);
-    let is_stuck = draft.holds(stem) || draft.is_stalled(draft.cluster.site.balancer(access.side));
+    let (stem, access, site) = (&tenant.stem, &tenant.access, draft.cluster.site);
+    let is_stuck = draft.is_partial || draft.holds(stem) || draft.is_stalled(site.balancer(access.side));
     // Node ports are the same for both sides, so a security rule cannot close one side alone.
     let has_own_rules = access.clients.are_managed() && sheet.listeners_of(stem).all(|(_, rule)| rule.floats);
+    // A public Service in doubt gets no rule that denies its pods, so nothing else closes the private address it had.
+    let is_unguarded = (site.pool_type, sheet.side) == (PoolType::PodIp, Side::Internal)
+        && access.clients.is_in_doubt
+        && !access.clients.denies_others;
     if draft.cluster.is_held_still(stem) {
         Vec::new()
-    } else if is_stuck && access.bars(sheet.side) && !has_own_rules {
+    } else if is_stuck && (access.bars(sheet.side) && !has_own_rules || is_unguarded) {
         sheet.of(stem, RULES).map(|(key, _)| key).collect()
     } else {
         sheet.withdrawn(draft.survey, tenant)
     }
+}
+
+/// The pools of pods behind a rule that has to go, while Azure refuses the load balancer's document. A security rule
+/// cannot tell the load balancer's packets from those sent straight to a pod, so it would cut others' traffic too.
+fn pools_to_empty<'a>(draft: &Draft, sheet: &Sheet<'a>) -> Vec<Pool<'a>> {
+    let has_pods = draft.cluster.site.pool_type == PoolType::PodIp && draft.state(sheet.id) == State::Succeeded;
+    let Some(refusal) = draft.setbacks.of_resource(sheet.id).filter(|_| has_pods) else { return Vec::new() };
+    let is_passing = matches!(refusal.reason, Reason::CloudBusy | Reason::RateLimited);
+    let stays_open = |tenant: &&Tenant| {
+        let (going, clients) = (withdrawn(draft, sheet, tenant), &tenant.access.clients);
+        let (going, staying): (Vec<_>, Vec<_>) =
+            sheet.listeners_of(&tenant.stem).partition(|(key, _)| going.contains(key));
+        let shares_a_port = |old: &Listener| {
+            staying.iter().any(|(_, rule)| (rule.protocol, rule.backend_port) == (old.protocol, old.backend_port))
+        };
+        let is_guarded =
+            clients.are_managed() && (sheet.side == Side::External || clients.denies_others && !tenant.is_leaving());
+        going.iter().any(|(_, old)| !is_guarded || shares_a_port(old))
+    };
+    let pools = draft.cluster.tenants.values().filter(stays_open).map(|tenant| Pool::emptied(sheet, tenant));
+    // A refusal that passes by itself is not worth the Service's other ports, but it opens nothing again either.
+    pools.filter(|pool| pool.found.is_some() && (!is_passing || pool.change(draft.cluster).is_none())).collect()
+}
+
+/// Returns whether that is this pass's write.
+fn empty_a_pool(draft: &mut Draft, sheet: &Sheet) -> bool {
+    let pools = pools_to_empty(draft, sheet);
+    for user in pools.iter().flat_map(|pool| &pool.users) {
+        draft.notes(user).is_cut_off = true;
+    }
+    let mut writable = pools.iter().filter(|pool| draft.setbacks.of_resource(&pool.id).is_none());
+    let Some((pool, change)) = writable.find_map(|pool| Some((pool, pool.change(draft.cluster)?))) else {
+        return false;
+    };
+    pool.ask(draft, sheet, change);
+    true
 }
 
 /// Both patches in one. They agree wherever they overlap.

@@ -7,7 +7,7 @@ use plimsoll_service::Side;
 use serde_json::Value;
 
 use super::addresses::Addresses;
-use super::balancer::Balancer;
+use super::balancer::{Balancer, withdraw_rules};
 use super::draft::Draft;
 use super::intake::{Orders, take_orders};
 use super::machines::Machines;
@@ -15,7 +15,7 @@ use super::order::Order;
 use super::security::Security;
 use super::sheet::{Key, Sheet};
 use super::{Cluster, Setbacks, Standing, Stem, Survey, Tenant, whereabouts};
-use crate::kinds::FRONTENDS;
+use crate::kinds::{FRONTENDS, RULES};
 use crate::{Id, Plan, Problem, State, text};
 
 #[derive(Debug)]
@@ -37,6 +37,7 @@ impl Blueprint {
     pub fn build(cluster: &Cluster, survey: &Survey, setbacks: &Setbacks) -> Self {
         let sheets = [Side::External, Side::Internal].map(|side| Sheet::new(cluster, survey, side));
         let mut draft = Draft::new(cluster, survey, setbacks, whereabouts::misplaced(cluster, survey, &sheets));
+        draft.exposed = exposed(&draft, &sheets[0]);
         let mut addresses = Addresses::new(cluster, survey);
         let orders = take_orders(&mut draft, &sheets, &mut addresses);
         addresses.ask(&mut draft);
@@ -84,15 +85,21 @@ impl Blueprint {
         Self { wanted, observed, standings, authors, affected, node_interfaces: machines.node_interfaces, unsettled }
     }
 
-    /// Only cuts the security rules down to what the specs allow, for a time when nothing else can be read.
+    /// Only takes access away, through whichever shared documents a partial survey has.
     pub fn narrowing(cluster: &Cluster, survey: &Survey, setbacks: &Setbacks) -> Self {
         let sheets = [Side::External, Side::Internal].map(|side| Sheet::new(cluster, survey, side));
         let mut draft = Draft::new(cluster, survey, setbacks, BTreeMap::new());
+        draft.is_partial = true;
+        draft.exposed = exposed(&draft, &sheets[0]);
+        for sheet in &sheets {
+            withdraw_rules(&mut draft, sheet);
+        }
         let mut security = Security::new(&draft);
         for tenant in cluster.tenants.values().filter(|tenant| !cluster.is_held_still(&tenant.stem)) {
             for sheet in &sheets {
                 security.narrow(&mut draft, sheet, tenant);
             }
+            security.close_ports(&mut draft, &sheets[1], tenant);
         }
         security.ask_only_for_narrowing(&mut draft);
         let unsettled = sheets.iter().map(|sheet| sheet.id).chain([&cluster.site.security_group]).cloned().collect();
@@ -105,6 +112,13 @@ impl Blueprint {
         plimsoll_engine::plan(&self.wanted, &self.observed)
             .map_err(|refusal| Problem::invalid(format!("There is no plan ({refusal:?}). Report this as a bug.")))
     }
+}
+
+fn exposed(draft: &Draft, public: &Sheet) -> BTreeSet<Stem> {
+    let has_rules =
+        |tenant: &Tenant| public.of(&tenant.stem, RULES).next().is_some() || draft.may_hide(public.id, tenant);
+    let internal = draft.cluster.tenants.values().filter(|tenant| tenant.access.bars(Side::External));
+    internal.filter(|tenant| has_rules(tenant)).map(|tenant| tenant.stem.clone()).collect()
 }
 
 /// The Services whose parts on this side stay as they are. After a switch, the old side serves until the new address

@@ -14,6 +14,8 @@ use crate::Problem;
 const RANGE_ANNOTATIONS: [&str; 2] = ["azure-allowed-ip-ranges", "load-balancer-source-ranges"];
 const TAGS: &str = "azure-allowed-service-tags";
 const DENY: &str = "azure-deny-all-except-load-balancer-source-ranges";
+/// No packet from the internet has a source in these.
+const PRIVATE_RANGES: [&str; 5] = ["10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"];
 
 #[derive(Clone, Debug)]
 pub struct Clients {
@@ -73,6 +75,17 @@ impl Clients {
         let limit = Limit::Listed { ranges: ranges(in_spec, lists.collect(), faults), tags: tags(annotations, faults) };
         let is_in_doubt = empty.iter().any(|key| *key != TAGS) || faults.len() > faults_before;
         Self { limit, denies_others: annotations.restriction(DENY, faults), is_in_doubt }
+    }
+
+    /// Those who cannot come through a public load balancer.
+    pub fn private(&self) -> Self {
+        let mut private = self.clone();
+        if let Limit::Listed { ranges, tags } = &mut private.limit {
+            *ranges =
+                intersection(ranges, &PRIVATE_RANGES.iter().filter_map(|range| range.parse().ok()).collect::<Vec<_>>());
+            tags.retain(|tag| tag.eq_ignore_ascii_case("VirtualNetwork"));
+        }
+        private
     }
 
     pub fn are_managed(&self) -> bool {

@@ -24,6 +24,10 @@ pub struct Draft<'a> {
     pub affected: BTreeMap<Id, BTreeSet<Stem>>,
     /// The Services that another load balancer or pool serves.
     pub misplaced: BTreeSet<Stem>,
+    /// The internal Services for which the public load balancer may still have a rule in force.
+    pub exposed: BTreeSet<Stem>,
+    /// Whether too little could be read for anything but taking access away.
+    pub is_partial: bool,
 }
 
 #[derive(Debug, Default)]
@@ -34,6 +38,8 @@ pub struct Notes {
     /// What still holds something that the Service no longer wants.
     pub leftovers: BTreeSet<Id>,
     pub remarks: Vec<String>,
+    /// Whether its pool of pods is emptied, for lack of another way to close a port.
+    pub is_cut_off: bool,
 }
 
 impl<'a> Draft<'a> {
@@ -53,6 +59,8 @@ impl<'a> Draft<'a> {
             authors: BTreeMap::new(),
             affected: BTreeMap::new(),
             misplaced: misplaced.keys().cloned().collect(),
+            exposed: BTreeSet::new(),
+            is_partial: false,
         };
         // It keeps public IPs in use.
         draft.observe(&cluster.site.public_balancer, Owner::Other);
@@ -82,7 +90,7 @@ impl<'a> Draft<'a> {
     /// Whether the Service will not get what it asks for in the ordinary course of the next passes.
     pub fn is_stuck(&self, stem: &Stem) -> bool {
         let mut awaited = self.notes.get(stem).into_iter().flat_map(|notes| notes.needs.iter().chain(&notes.leftovers));
-        self.holds(stem) || awaited.any(|id| self.is_stalled(id))
+        self.is_partial || self.holds(stem) || awaited.any(|id| self.is_stalled(id))
     }
 
     /// Whether access has to be taken away apart from the Service's other changes.
@@ -93,6 +101,11 @@ impl<'a> Draft<'a> {
     /// Whether the resource is busy, has failed, or has refused a write lately.
     pub fn is_stalled(&self, id: &Id) -> bool {
         self.state(id) != State::Succeeded || self.setbacks.of_resource(id).is_some()
+    }
+
+    /// Whether the document may still have something of the Service's in force that it does not show.
+    pub fn may_hide(&self, id: &Id, tenant: &Tenant) -> bool {
+        tenant.records.may_be_in(id) && (self.state(id) != State::Succeeded || self.survey.unread.contains(id))
     }
 
     /// Absent resources count as settled.

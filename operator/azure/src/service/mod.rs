@@ -45,7 +45,7 @@ pub use blueprint::Blueprint;
 pub use cluster::Cluster;
 pub use names::{Owner, Stem};
 pub use nodes::Host;
-pub use records::{RECORDS, Record, first_record};
+pub use records::{RECORDS, Record, first_records};
 pub use rehearsal::Rehearsal;
 pub use setbacks::{Run, Setbacks};
 pub use standing::{Outlook, Standing};

@@ -4,18 +4,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
+use plimsoll_engine::parts::patched;
 use plimsoll_engine::path;
 use serde_json::{Map, Value, json};
 
-use super::backend::{Members, backend};
+use super::backend::{Members, backend, is_our_member};
 use super::claim::check_claim;
 use super::draft::Draft;
 use super::machines::Machines;
+use super::names::Family;
 use super::order::Order;
 use super::sheet::{Key, Sheet};
-use super::{Cluster, Stem};
+use super::{Cluster, Stem, Tenant};
 use crate::kinds::{ADDRESSES, POOLS};
-use crate::{Id, Kind, items, text};
+use crate::{Id, Kind, PoolType, items, text};
 
 /// A pool that our rules use.
 pub struct Pool<'a> {
@@ -23,28 +25,73 @@ pub struct Pool<'a> {
     pub found: Option<&'a Value>,
     pub members: Members,
     pub users: BTreeSet<Stem>,
+    pub remark: Option<String>,
 }
 
-impl Pool<'_> {
-    /// The change that the pool's list of addresses needs now, if any.
-    pub fn change(&self, draft: &Draft, machines: &Machines) -> Option<Value> {
+impl<'a> Pool<'a> {
+    /// A Service's pool of pods, without any.
+    pub fn emptied(sheet: &Sheet<'a>, tenant: &Tenant) -> Self {
+        let (id, found) = (sheet.id.child(Kind::Pool, &tenant.uid), sheet.get(POOLS, &tenant.uid));
+        Self {
+            id,
+            found,
+            members: Members::Addresses(BTreeMap::new()),
+            users: [tenant.stem.clone()].into(),
+            remark: None,
+        }
+    }
+
+    fn new(cluster: &Cluster, sheet: &Sheet<'a>, id: Id, tenant: &Tenant, family: Family) -> Self {
+        let found = sheet.get(POOLS, id.name());
+        let mut listed = found.map(addresses_in).unwrap_or_default().into_iter();
+        // Machines can join only a pool without addresses, and someone else's is not ours to remove.
+        let blocker = (cluster.site.pool_type == PoolType::NodeIpConfiguration)
+            .then(|| listed.find(|(address, name)| !is_our_member(cluster, id.name(), *address, name)))
+            .flatten();
+        let remark = blocker.map(|(address, _)| {
+            format!("The {id} goes on listing the nodes' addresses, since it has {address}, which is no Node's. Remove that address.")
+        });
+        let pool_type = if blocker.is_some() { PoolType::NodeIp } else { cluster.site.pool_type };
+        Self { id, found, members: backend(pool_type).members(cluster, tenant, family), users: BTreeSet::new(), remark }
+    }
+
+    /// The change that the pool's list of addresses needs, if any.
+    pub fn change(&self, cluster: &Cluster) -> Option<Value> {
         let found = self.found.unwrap_or(&Value::Null);
         let own_network = &found["properties"]["virtualNetwork"];
         let (wanted, network) = match &self.members {
             Members::Machines(_) => (&BTreeMap::new(), &Value::Null),
-            Members::Addresses(_) if self.has_machines(machines) => return None,
             Members::Addresses(wanted) => (wanted, own_network),
         };
         let listed = addresses_in(found);
-        let gone = listed.iter().filter(|(address, _)| !wanted.contains_key(address));
+        let is_ours = |address: &IpAddr, name: &str| is_our_member(cluster, self.id.name(), *address, name);
+        let is_right =
+            |address: &IpAddr, name: &str| wanted.get(address).is_some_and(|own| own.eq_ignore_ascii_case(name));
+        let gone = listed.iter().filter(|(address, name)| !is_right(address, name) && is_ours(address, name));
         let mut patches: Map<String, Value> = gone.map(|(_, name)| ((*name).to_owned(), Value::Null)).collect();
         // The network is named by the pool or by each address, not by both.
-        let of_each = network.is_null().then(|| draft.cluster.site.network.reference());
-        for (address, name) in wanted.iter().filter(|(address, _)| !listed.contains_key(address)) {
-            patches.insert(name.clone(), json!({"properties": {"ipAddress": address, "virtualNetwork": of_each}}));
+        let of_each = network.is_null().then(|| cluster.site.network.reference());
+        for (address, name) in wanted {
+            let old = listed.get(address);
+            if old.is_none_or(|old| !is_right(address, old) && is_ours(address, old)) {
+                // An entry that is taken over stays drained, if someone has drained it.
+                let entry =
+                    old.and_then(|old| items(path::get(found, ADDRESSES)).iter().find(|entry| entry["name"] == *old));
+                let mut properties = json!({"ipAddress": address, "virtualNetwork": of_each});
+                if let Some(state) = entry.and_then(|entry| entry["properties"].get("adminState")) {
+                    properties["adminState"] = state.clone();
+                }
+                patches.insert(name.clone(), json!({"properties": properties}));
+            }
         }
         let differs = !patches.is_empty() || network != own_network;
         differs.then(|| json!({"properties": {"loadBalancerBackendAddresses": patches, "virtualNetwork": network}}))
+    }
+
+    /// Asks for `change` in a write of the pool alone.
+    pub fn ask(&self, draft: &mut Draft, sheet: &Sheet, change: Value) {
+        let etag = sheet.document.map_or("", |document| text(&document["etag"]));
+        draft.ask_within(&self.id, patched(self.found.cloned().unwrap_or_default(), &json!({"etag": etag})), change);
     }
 
     /// `change` as a patch to the pool within its load balancer.
@@ -84,10 +131,7 @@ pub fn pools_in_use<'a>(
             let name = backend.pool(cluster.site, tenant, *family);
             if is_ordered || sheet.used_by(&tenant.stem).contains(&Key::new(POOLS, &name)) {
                 let id = sheet.id.child(Kind::Pool, &name);
-                let pool = pools.entry(id.clone()).or_insert_with(|| {
-                    let members = backend.members(cluster, tenant, *family);
-                    Pool { id, found: sheet.get(POOLS, &name), members, users: BTreeSet::new() }
-                });
+                let pool = pools.entry(id.clone()).or_insert_with(|| Pool::new(cluster, sheet, id, tenant, *family));
                 pool.users.extend(is_ordered.then(|| tenant.stem.clone()));
             }
         }

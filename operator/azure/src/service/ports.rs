@@ -21,6 +21,11 @@ pub enum Protocol {
     Sctp,
 }
 
+impl Protocol {
+    /// Those that a security rule can name.
+    pub const FILTERED: [Self; 2] = [Self::Tcp, Self::Udp];
+}
+
 #[derive(Clone, Debug)]
 pub struct Port {
     pub name: String,

@@ -9,7 +9,9 @@ use super::Tenant;
 use super::access::Access;
 use super::annotations::Annotations;
 use super::draft::Draft;
+use super::ports::{Forwarding, Protocol};
 use super::settings::Place;
+use super::sheet::Sheet;
 use super::tenant::{FINALIZER, has_finalizer, published};
 use crate::id::is_name;
 use crate::{Group, Id, Site, State};
@@ -18,7 +20,11 @@ use crate::{Group, Id, Site, State};
 const IP_GROUPS: &str = "plimsoll.dev/azure-ip-groups";
 /// The shared documents that the Service uses, or to which a change for it was sent that may not be in force.
 const WRITTEN_TO: &str = "plimsoll.dev/azure-written-to";
-pub const RECORDS: [&str; 2] = [IP_GROUPS, WRITTEN_TO];
+/// The ports for which the internal load balancer may have a rule in force, for a time when it cannot be read.
+const INTERNAL_PORTS: &str = "plimsoll.dev/azure-internal-ports";
+pub const RECORDS: [&str; 3] = [IP_GROUPS, WRITTEN_TO, INTERNAL_PORTS];
+/// Stands for a rule that takes every port.
+pub(super) const ALL_PORTS: u16 = 0;
 
 /// An annotation and its value.
 pub type Record = (&'static str, String);
@@ -28,6 +34,7 @@ pub(super) struct Records {
     pub ip_groups: BTreeSet<Group>,
     /// None if the annotation is missing, so that it could be any.
     written_to: Option<BTreeSet<Id>>,
+    pub internal_ports: BTreeSet<(Protocol, u16)>,
 }
 
 impl Records {
@@ -35,7 +42,12 @@ impl Records {
         let list = |key| Some(service.metadata.annotations.as_ref()?.get(key)?.split(','));
         let groups = list(IP_GROUPS).into_iter().flatten().filter(|name| is_name(name));
         let named = |word| documents(site).into_iter().find(|(name, _)| *name == word).map(|(_, id)| id.clone());
+        let port = |word: &str| {
+            let (protocol, number) = word.split_once('/')?;
+            Some((protocol.parse().ok()?, number.parse().ok()?))
+        };
         Self {
+            internal_ports: list(INTERNAL_PORTS).into_iter().flatten().filter_map(port).collect(),
             ip_groups: groups.map(|name| Group::new(&site.network_subscription, name)).collect(),
             written_to: list(WRITTEN_TO).and_then(|words| words.map(named).collect()),
         }
@@ -47,15 +59,50 @@ impl Records {
 }
 
 /// What to save along with the finalizer of a Service that has had nothing yet. That spares a write later.
-pub fn first_record(service: &Service, site: &Site) -> Option<Record> {
-    let is_new = !has_finalizer(service, FINALIZER) && published(service).is_empty();
-    let access = || Access::read(service, &Annotations::of(service), site).0;
-    is_new.then(|| written_to(site, |id| is_needed(id, &access(), site)))
+pub fn first_records(service: &Service, site: &Site) -> Vec<Record> {
+    if has_finalizer(service, FINALIZER) || !published(service).is_empty() {
+        return Vec::new();
+    }
+    let (access, _) = Access::read(service, &Annotations::of(service), site);
+    let ports = port_record(&Records::of(service, site), &asked_ports(&access));
+    ports.into_iter().chain([written_to(site, |id| is_needed(id, &access, site))]).collect()
 }
 
 /// The records that have to be saved before the plan runs.
-pub(super) fn due(draft: &Draft, tenant: &Tenant) -> Vec<Record> {
-    ip_groups(draft, tenant).into_iter().chain(changed_documents(draft, tenant)).collect()
+pub(super) fn due(draft: &Draft, internal: &Sheet, tenant: &Tenant) -> Vec<Record> {
+    let all = [ip_groups(draft, tenant), changed_documents(draft, tenant), internal_ports(draft, internal, tenant)];
+    all.into_iter().flatten().collect()
+}
+
+fn internal_ports(draft: &Draft, internal: &Sheet, tenant: &Tenant) -> Option<Record> {
+    let mut ports = BTreeSet::new();
+    for (_, rule) in internal.listeners_of(&tenant.stem) {
+        let protocols = Protocol::FILTERED.into_iter().filter(|protocol| rule.carries(*protocol));
+        ports.extend(protocols.map(|protocol| (protocol, *rule.ports.start())));
+    }
+    if tenant.settings().is_some() && !draft.holds(&tenant.stem) {
+        ports.extend(asked_ports(&tenant.access));
+    }
+    // Nothing is gained by telling a Service that leaves of each port that it loses.
+    if draft.may_hide(internal.id, tenant) || tenant.is_leaving() {
+        ports.extend(&tenant.records.internal_ports);
+    }
+    port_record(&tenant.records, &ports)
+}
+
+fn asked_ports(access: &Access) -> BTreeSet<(Protocol, u16)> {
+    match (access.side, access.forwarding) {
+        (Side::External, _) => BTreeSet::new(),
+        (Side::Internal, Forwarding::AllPorts) => Protocol::FILTERED.map(|protocol| (protocol, ALL_PORTS)).into(),
+        (Side::Internal, Forwarding::ListedPorts) => {
+            access.ports.iter().map(|port| (port.protocol, port.number)).collect()
+        }
+    }
+}
+
+fn port_record(records: &Records, ports: &BTreeSet<(Protocol, u16)>) -> Option<Record> {
+    let words = ports.iter().map(|(protocol, number)| format!("{protocol}/{number}").to_uppercase());
+    (*ports != records.internal_ports).then(|| (INTERNAL_PORTS, words.collect::<Vec<_>>().join(",")))
 }
 
 fn ip_groups(draft: &Draft, tenant: &Tenant) -> Option<Record> {

@@ -136,11 +136,6 @@ impl Setbacks {
         }
     }
 
-    /// The part of [`Self::learn`] that holds for a plan which saw too little to blame anyone.
-    pub fn learn_doubts(&mut self, run: &Run) {
-        self.doubts.learn(run);
-    }
-
     pub(super) fn of_resource(&self, id: &Id) -> Option<&Problem> {
         self.resources.get(id)?.problem()
     }

@@ -38,7 +38,7 @@ pub enum Outlook {
 }
 
 impl Standing {
-    pub(super) fn of(draft: &Draft, sheets: &[Sheet], tenant: &Tenant, order: Option<&Order>) -> Self {
+    pub(super) fn of(draft: &Draft, sheets: &[Sheet; 2], tenant: &Tenant, order: Option<&Order>) -> Self {
         let blank = Notes::default();
         let notes = draft.notes.get(&tenant.stem).unwrap_or(&blank);
         let waits_for = &notes.needs | &notes.leftovers;
@@ -69,7 +69,15 @@ impl Standing {
         let addresses = working.or(is_turned_down.then(Vec::new));
         let is_unchecked = problem.is_some() && problem == draft.survey.unread_machines.as_ref();
         let warnings = tenant.settings().map(|settings| settings.warnings.clone()).unwrap_or_default();
-        Self { outlook, is_unchecked, addresses, waits_for, remarks, warnings, records: records::due(draft, tenant) }
+        Self {
+            outlook,
+            is_unchecked,
+            addresses,
+            waits_for,
+            remarks,
+            warnings,
+            records: records::due(draft, &sheets[1], tenant),
+        }
     }
 }
 
@@ -77,6 +85,9 @@ fn explained(draft: &Draft, tenant: &Tenant, problem: &Problem) -> Problem {
     let mut sentences = vec![problem.message.clone()];
     if problem.reason == Reason::ResourceNotFound {
         sentences.extend(whereabouts::hints(draft.survey, tenant, draft.cluster.site));
+    }
+    if draft.notes.get(&tenant.stem).is_some_and(|notes| notes.is_cut_off) {
+        sentences.push("Until then the backend pool is empty, since nothing else closes what was removed.".to_owned());
     }
     Problem::new(problem.reason, sentences.join(" "))
 }

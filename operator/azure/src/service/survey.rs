@@ -24,6 +24,8 @@ pub struct Survey {
     pub unreadable: BTreeMap<Group, Problem>,
     /// Why the machines could not be read. That stops no write to a load balancer or the security group.
     pub unread_machines: Option<Problem>,
+    /// The load balancers, or the security group, that could not be read. Only [`Self::partial`] has any.
+    pub unread: BTreeSet<Id>,
     /// What was seen while looking for something that is not in its place. None of it is ever written.
     pub elsewhere: BTreeMap<Id, Value>,
 }
@@ -60,10 +62,18 @@ impl Survey {
         Ok(survey)
     }
 
-    /// For [`Blueprint::narrowing`](super::Blueprint::narrowing).
-    pub async fn of_security_group(arm: &Arm, cluster: &Cluster<'_>) -> Result<Self, Problem> {
-        let found = get_all(arm, [cluster.site.security_group.clone()]).await?;
-        Ok(Self { resources: found.into_iter().collect(), ..Self::default() })
+    /// Whichever of the shared documents can be read, for [`Blueprint::narrowing`](super::Blueprint::narrowing).
+    pub async fn partial(arm: &Arm, cluster: &Cluster<'_>) -> Self {
+        let site = cluster.site;
+        let documents = [&site.public_balancer, &site.internal_balancer, &site.security_group];
+        let mut survey = Self::default();
+        for (id, found) in documents.into_iter().zip(join_all(documents.map(|id| arm.get(id))).await) {
+            match found {
+                Ok(found) => survey.resources.extend(found.map(|body| (id.clone(), body))),
+                Err(_) => drop(survey.unread.insert(id.clone())),
+            }
+        }
+        survey
     }
 
     pub(super) fn get(&self, id: &Id) -> Option<&Value> {

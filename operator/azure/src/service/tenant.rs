@@ -82,6 +82,7 @@ pub struct Tenant {
     /// Only one without a class can have been served by cloud-provider-azure.
     pub(super) has_class: bool,
     pub(super) revision: u64,
+    pub(super) deleted: Option<Timestamp>,
     pub(super) intent: Intent,
     pub(super) access: Access,
     pub(super) families: Vec<Family>,
@@ -136,6 +137,7 @@ impl Tenant {
             created: metadata.creation_timestamp.as_ref().map(|time| time.0),
             has_class: class(service).is_some(),
             revision: revision(service),
+            deleted: metadata.deletion_timestamp.as_ref().map(|time| time.0),
             intent,
             access,
             published: published(service),

@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::time::Instant;
 
+use plimsoll_azure::PoolType;
 use plimsoll_azure::service::{Outlook, Setbacks};
+use plimsoll_engine::parts::patched;
+use plimsoll_service::Side;
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use proptest::test_runner::RngSeed;
@@ -12,7 +15,7 @@ use serde_json::{Value, json};
 
 use crate::packets::{NETWORK, Packet, TAG, is_within};
 use crate::plans::INTERNAL;
-use crate::world::{World, annotate, delete, service};
+use crate::world::{Unreadable, World, annotate, delete, service};
 
 const DENY: &str = "azure-deny-all-except-load-balancer-source-ranges";
 const PORTS: [(&str, u64); 4] = [("Tcp", 80), ("Udp", 80), ("Tcp", 443), ("Tcp", 15021)];
@@ -66,7 +69,11 @@ enum Event {
     None,
     Restart,
     BalancersBreak,
+    BalancersBreakAtTheNextWrite,
     BalancersRefuseAll,
+    /// Only the load balancer of one side takes no write.
+    BalancerBreaks(Side),
+    ReadsFail(Unreadable),
     Recovery,
     Deletion,
 }
@@ -151,8 +158,13 @@ fn specs() -> impl Strategy<Value = Spec> {
 }
 
 fn events() -> impl Strategy<Value = Event> {
-    let rare = [Event::Restart, Event::BalancersBreak, Event::BalancersRefuseAll, Event::Recovery, Event::Deletion];
-    prop_oneof![Just(Event::None), select(rare.to_vec())]
+    let mut rare = vec![Event::Restart, Event::Recovery, Event::Recovery, Event::Deletion];
+    rare.extend([Event::BalancersBreak, Event::BalancersBreakAtTheNextWrite, Event::BalancersRefuseAll]);
+    rare.push(Event::ReadsFail(Unreadable::PublicIps));
+    for side in [Side::External, Side::Internal] {
+        rare.extend([Event::BalancerBreaks(side), Event::ReadsFail(Unreadable::Balancer(side))]);
+    }
+    prop_oneof![1 => Just(Event::None), 2 => select(rare)]
 }
 
 fn refusals(more: &[&str]) -> Vec<(String, String)> {
@@ -168,25 +180,34 @@ fn befall(world: &mut World, event: Event, place: usize) {
             world.store.break_down(&world.site.public_balancer);
             world.store.break_down(&world.site.internal_balancer);
         }
+        Event::BalancersBreakAtTheNextWrite => {
+            world.store.break_at_the_next_write(&world.site.public_balancer);
+            world.store.break_at_the_next_write(&world.site.internal_balancer);
+        }
+        Event::BalancerBreaks(side) => world.store.break_at_the_next_write(world.site.balancer(side)),
+        Event::ReadsFail(what) => world.unreadable.push(what),
         Event::BalancersRefuseAll => world.store.refusals = refusals(&["frontendIPConfigurations"]),
         Event::Recovery => {
             world.store.broken.clear();
+            world.unreadable.clear();
             world.store.refusals = refusals(&[]);
         }
         Event::Deletion => delete(&mut world.services[place]),
     }
 }
 
-/// Node ports are the same for both sides. So while the public load balancer takes no write, a rule that it has to a
-/// node port goes on serving the outside sources that the Service, now internal, lists by name.
-fn is_known_gap(world: &World, spec: &Spec, packet: Packet) -> bool {
-    let public = world.store.in_force(&world.site.public_balancer).to_string();
-    let takes_no_write = !world.store.broken.is_empty() || world.store.refusals.len() > refusals(&[]).len();
-    let as_public = Spec { exposure: Exposure::Public, ..spec.clone() };
-    takes_no_write
-        && public.contains(r#""enableFloatingIP":false"#)
-        && !matches!(spec.limit, Limit::None)
-        && as_public.allows(packet)
+/// A packet from the virtual network reaches a pod exactly as one sent straight to it does, so a security rule cannot
+/// stop the one alone. That leaves no way while neither the internal load balancer nor its pools can be written, unless
+/// the Service itself asks for a rule that denies this port.
+fn cannot_be_closed(world: &World, spec: Option<&Spec>, packet: Packet) -> bool {
+    let is_out_of_reach = world.store.broken.contains_key(&world.site.internal_balancer)
+        || world.unreadable.contains(&Unreadable::Balancer(Side::Internal));
+    let asks_for_a_rule =
+        |spec: &Spec| spec.exposure != Exposure::Public && spec.ports.contains(&(packet.protocol, packet.port));
+    world.site.pool_type == PoolType::PodIp
+        && is_within(packet.source, NETWORK)
+        && is_out_of_reach
+        && !spec.is_some_and(asks_for_a_rule)
 }
 
 fn packets(destination: IpAddr) -> impl Iterator<Item = Packet> {
@@ -195,18 +216,25 @@ fn packets(destination: IpAddr) -> impl Iterator<Item = Packet> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 128, rng_seed: RngSeed::Fixed(12), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 256, rng_seed: RngSeed::Fixed(12), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn no_one_gets_in_whom_the_newest_spec_keeps_out(
+        pool_type in select(&["nodeIP", "nodeIP", "podIP"]),
         mut newest in [specs(), specs()],
-        steps in prop::collection::vec((0..2_usize, specs(), events()), 1..8),
+        mut steps in prop::collection::vec((0..2_usize, specs(), events()), 1..8),
     ) {
-        let mut world = World::new("nodeIP");
+        let mut world = World::new(pool_type);
         world.store.refusals = refusals(&[]);
+        if pool_type == "podIP" {
+            // A pod of the evaluator's answers on every port, which a rule for all ports would then rightly reach.
+            let all = newest.iter_mut().chain(steps.iter_mut().map(|(_, spec, _)| spec));
+            all.for_each(|spec| spec.switches.retain(|switch| *switch != ALL_PORTS));
+        }
         world.services.extend([newest[0].manifest(1), newest[1].manifest(2)]);
-        let mut addresses = [BTreeSet::new(), BTreeSet::new()];
+        let mut addresses = [BTreeSet::<IpAddr>::new(), BTreeSet::new()];
         for (place, spec, event) in [(0, newest[0].clone(), Event::None)].into_iter().chain(steps) {
+            let got_in: Vec<Packet> = addresses.iter().flatten().copied().flat_map(packets).filter(|packet| world.delivers(*packet)).collect();
             let (mut edited, service) = (spec.manifest([1, 2][place]), &mut world.services[place]);
             let records = service["metadata"]["annotations"].as_object().unwrap().iter();
             for (key, value) in records.filter(|(key, _)| key.starts_with("plimsoll.dev/")) {
@@ -223,11 +251,12 @@ proptest! {
                 addresses[place].extend(world.address(number));
                 let is_deleted = !world.services[place]["metadata"]["deletionTimestamp"].is_null();
                 for packet in addresses[place].iter().copied().flat_map(packets) {
-                    let is_allowed = !is_deleted && newest[place].allows(packet) || is_known_gap(&world, &newest[place], packet);
+                    let is_allowed = !is_deleted && newest[place].allows(packet)
+                        || got_in.contains(&packet) && cannot_be_closed(&world, (!is_deleted).then_some(&newest[place]), packet);
                     prop_assert!(is_allowed || !world.delivers(packet), "{packet:?} gets to web-{number}:\n{story}");
                 }
                 // Closing everything would pass too.
-                if world.outlook(number) == &Outlook::Ready {
+                if world.unreadable.is_empty() && world.outlook(number) == &Outlook::Ready {
                     let address = world.address(number).unwrap();
                     let is_meant = |packet: &Packet| {
                         is_within(packet.source, NETWORK) == is_within(address, NETWORK)
@@ -317,4 +346,78 @@ fn a_list_that_is_too_long_for_the_security_group_closes_the_service() {
     world.store.refusals = refusals(&["198.19.40.0"]);
     world.settle();
     assert!(!world.admits(1, SOURCES[3], 80), "{}", world.problem(1));
+}
+
+#[test]
+fn a_pool_of_pods_is_emptied_while_the_load_balancer_refuses_to_drop_a_port() {
+    let mut world = World::serving("podIP", two_ports(&[INTERNAL]));
+    befall(&mut world, Event::BalancersRefuseAll, 0);
+    remove_the_second_port(&mut world);
+    let story = world.settle();
+    assert!(!world.admits(1, SOURCES[4], 15021) && !story.contains("security group"), "{story}");
+    assert!(world.problem(1).message.contains("the backend pool is empty"), "{}", world.problem(1));
+
+    befall(&mut world, Event::Recovery, 0);
+    world.setbacks.hasten(Instant::now());
+    world.settle();
+    assert_eq!([80, 15021].map(|port| world.admits(1, SOURCES[4], port)), [true, false]);
+}
+
+#[test]
+fn a_service_that_was_made_internal_admits_only_private_ranges_while_the_public_side_may_serve() {
+    let lists = [(NO_FLOATING, "true"), (DENY, "true"), ("azure-allowed-ip-ranges", "198.51.100.0/24,10.1.0.0/16")];
+    let mut world = World::serving("nodeIP", service(1, &lists));
+    let (source, destination) = (SOURCES[0].parse().unwrap(), world.address(1).unwrap());
+    befall(&mut world, Event::BalancerBreaks(Side::External), 0);
+    annotate(&mut world.services[0], INTERNAL.0, "true");
+    world.settle();
+    let rules = |world: &World| world.document(&world.site.security_group).to_string();
+    assert!(!world.delivers(Packet { source, destination, protocol: "Tcp", port: 80 }));
+    assert!(rules(&world).contains("10.1.0.0/16"));
+
+    befall(&mut world, Event::Recovery, 0);
+    world.setbacks.hasten(Instant::now());
+    world.settle();
+    assert!(rules(&world).contains("198.51.100.0/24"));
+}
+
+#[test]
+fn while_the_load_balancer_cannot_be_read_only_the_ports_that_the_service_had_are_denied() {
+    let mut world = World::serving("nodeIP", two_ports(&[INTERNAL]));
+    world.edit(&world.site.internal_balancer, |balancer| {
+        let rules = balancer["properties"]["loadBalancingRules"].as_array_mut().unwrap();
+        let ssh = json!({"name": "theirs", "properties": {"frontendPort": 22, "backendPort": 22}});
+        rules.push(patched(rules[0].clone(), &ssh));
+    });
+    befall(&mut world, Event::ReadsFail(Unreadable::Balancer(Side::Internal)), 0);
+    assert_eq!(world.settle(), "");
+
+    remove_the_second_port(&mut world);
+    world.setbacks = Setbacks::default();
+    world.settle();
+    assert_eq!([22, 80, 15021].map(|port| world.admits(1, SOURCES[4], port)), [true, true, false]);
+
+    annotate(&mut world.services[0], DENY, "true");
+    annotate(&mut world.services[0], "azure-allowed-ip-ranges", RANGES[3]);
+    world.settle();
+    let admits = [(SOURCES[4], 80), (SOURCES[5], 80), (SOURCES[5], 22)].map(|(from, port)| world.admits(1, from, port));
+    assert_eq!(admits, [true, false, true]);
+}
+
+#[test]
+fn the_old_private_address_closes_if_the_write_that_ends_a_switch_fails() {
+    let mut world = World::serving("nodeIP", service(1, &[INTERNAL]));
+    world.services.push(service(2, &[INTERNAL]));
+    world.settle();
+    let (source, destination) = (SOURCES[4].parse().unwrap(), world.address(1).unwrap());
+    befall(&mut world, Event::BalancerBreaks(Side::Internal), 0);
+    annotate(&mut world.services[0], INTERNAL.0, "false");
+    let story = world.settle();
+    assert!(!world.delivers(Packet { source, destination, protocol: "Tcp", port: 80 }), "{story}");
+    assert!(world.admits(1, SOURCES[0], 80) && world.admits(2, SOURCES[4], 80));
+
+    befall(&mut world, Event::Recovery, 0);
+    world.setbacks.hasten(Instant::now());
+    world.settle();
+    assert!(!world.document(&world.site.security_group).to_string().contains("Deny"));
 }

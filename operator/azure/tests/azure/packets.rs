@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use ipnet::IpNet;
-use plimsoll_azure::Id;
+use plimsoll_azure::{Id, PoolType};
 use serde_json::Value;
 
 use crate::world::World;
@@ -13,7 +13,7 @@ pub const NETWORK: &str = "192.0.2.0/24";
 pub const TAG: (&str, &str) = ("Partner", "198.18.0.0/24");
 const NODE: &str = "192.0.2.4";
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Packet {
     pub source: IpAddr,
     pub destination: IpAddr,
@@ -40,16 +40,17 @@ impl World {
         parts(&balancer, "loadBalancingRules").map(|rule| &rule["properties"]).any(|rule| {
             let has_all_ports = rule["protocol"] == "All";
             let listens = has_all_ports || rule["protocol"] == packet.protocol && rule["frontendPort"] == packet.port;
-            let arriving = if rule["enableFloatingIP"] == true {
-                packet
-            } else {
-                let port = if has_all_ports { packet.port } else { rule["backendPort"].as_u64().unwrap() };
-                Packet { destination: NODE.parse().unwrap(), port, ..packet }
+            let port = if has_all_ports { packet.port } else { rule["backendPort"].as_u64().unwrap() };
+            let arriving = match self.site.pool_type {
+                _ if rule["enableFloatingIP"] == true => Some(packet),
+                PoolType::PodIp => {
+                    pod_behind(&balancer, rule).map(|destination| Packet { destination, port, ..packet })
+                }
+                _ => self.has_node_port(port).then(|| Packet { destination: NODE.parse().unwrap(), port, ..packet }),
             };
             listens
                 && self.address_of(&balancer, &rule["frontendIPConfiguration"]) == Some(packet.destination)
-                && (rule["enableFloatingIP"] == true || self.has_node_port(arriving.port))
-                && self.passes_the_security_group(arriving)
+                && arriving.is_some_and(|arriving| self.passes_the_security_group(arriving))
         })
     }
 
@@ -62,10 +63,12 @@ impl World {
         }
     }
 
-    /// kube-proxy serves a node port only while a Service has it.
+    /// kube-proxy serves a node port for as long as a Service has it, even one that is being deleted.
     fn has_node_port(&self, port: u64) -> bool {
-        let live = self.services.iter().filter(|service| service["metadata"]["deletionTimestamp"].is_null());
-        live.flat_map(|service| service["spec"]["ports"].as_array().unwrap()).any(|listed| listed["nodePort"] == port)
+        self.services
+            .iter()
+            .flat_map(|service| service["spec"]["ports"].as_array().unwrap())
+            .any(|listed| listed["nodePort"] == port)
     }
 
     fn passes_the_security_group(&self, packet: Packet) -> bool {
@@ -88,6 +91,12 @@ impl World {
         let first = matching.min_by_key(|rule| rule["priority"].as_u64());
         first.map_or(is_within(packet.source, NETWORK), |rule| rule["access"] == "Allow")
     }
+}
+
+fn pod_behind(balancer: &Value, rule: &Value) -> Option<IpAddr> {
+    let name = rule["backendAddressPool"]["id"].as_str()?.rsplit('/').next()?;
+    let pool = parts(balancer, "backendAddressPools").find(|pool| pool["name"] == name)?;
+    parts(pool, "loadBalancerBackendAddresses").next()?["properties"]["ipAddress"].as_str()?.parse().ok()
 }
 
 fn parts<'a>(document: &'a Value, list: &str) -> impl Iterator<Item = &'a Value> + use<'a> {

@@ -1,7 +1,7 @@
 //! What others have on the load balancers: their trouble, their frontends and their Services.
 
-use plimsoll_azure::Kind;
 use plimsoll_azure::service::{Outlook, Scope, Setbacks, UPSTREAM_FINALIZER};
+use plimsoll_azure::{Kind, PoolType};
 use serde_json::{Value, json};
 
 use crate::plans::INTERNAL;
@@ -113,4 +113,49 @@ fn the_other_controllers_finalizer_is_ours_only_in_its_place() {
         let theirs = serde_json::from_value(theirs).unwrap();
         assert_eq!([scope.attends(&theirs), scope.inherits(&theirs)], [is_attended; 2], "{class:?} {scope:?}");
     }
+}
+
+const MEMBERS: &str = "/properties/backendAddressPools/0/properties/loadBalancerBackendAddresses";
+
+fn members(world: &World) -> Value {
+    world.document(&world.site.public_balancer).pointer(MEMBERS).unwrap().clone()
+}
+
+fn set_members(world: &World, members: Value) {
+    world.edit(&world.site.public_balancer, |balancer| *balancer.pointer_mut(MEMBERS).unwrap() = members);
+}
+
+#[test]
+fn a_foreign_address_stays_in_the_pool_and_that_of_a_node_that_went_unseen_does_not() {
+    for pool_type in ["nodeIP", "podIP"] {
+        let mut world = World::serving(pool_type, service(1, &[("azure-disable-load-balancer-floating-ip", "true")]));
+        let theirs = json!({"name": "appliance", "properties": {"ipAddress": "192.0.2.9"}});
+        set_members(&world, json!([theirs, members(&world)[0]]));
+        assert_eq!(world.settle(), "");
+        if pool_type == "nodeIP" {
+            (world.nodes, world.setbacks) = (Vec::new(), Setbacks::default());
+            world.settle();
+            assert_eq!(members(&world), json!([theirs]));
+        }
+    }
+}
+
+#[test]
+fn a_nodes_address_without_the_mark_is_taken_over_in_one_write() {
+    let mut world = World::serving("nodeIP", service(1, &[]));
+    set_members(&world, json!([{"name": "node", "properties": {"ipAddress": "192.0.2.4", "adminState": "Down"}}]));
+    assert_eq!(world.settle().matches("-- pass").count(), 1);
+    let members = members(&world);
+    let [member] = members.as_array().unwrap().as_slice() else { panic!("{members}") };
+    let (name, properties) = (&member["name"], &member["properties"]);
+    assert_eq!([name, &properties["ipAddress"], &properties["adminState"]], ["plimsoll-node", "192.0.2.4", "Down"]);
+}
+
+#[test]
+fn a_foreign_address_holds_up_the_move_to_interfaces_and_the_nodes_go_on_serving() {
+    let mut world = World::serving("nodeIP", service(1, &[]));
+    set_members(&world, json!([{"name": "appliance", "properties": {"ipAddress": "192.0.2.9"}}, members(&world)[0]]));
+    world.site.pool_type = PoolType::NodeIpConfiguration;
+    assert_eq!(world.settle(), "");
+    assert!(world.standings["shop/web-1"].remarks.concat().contains("192.0.2.9"));
 }

@@ -11,11 +11,12 @@ use futures::executor::block_on;
 use k8s_openapi::api::core::v1::Service;
 use plimsoll_azure::arm::Error;
 use plimsoll_azure::service::{
-    Blueprint, Cluster, FINALIZER, Host, Outlook, Owner, Run, Scope, Setbacks, Standing, Survey, Tenant, first_record,
+    Blueprint, Cluster, FINALIZER, Host, Outlook, Owner, Run, Scope, Setbacks, Standing, Survey, Tenant, first_records,
 };
 use plimsoll_azure::{Config, Id, Kind, Problem, Progress, Put, Site};
 use plimsoll_engine::parts::patched;
 use plimsoll_engine::{Cloud, PartChange, ResourceId, Supervisor, execute, path};
+use plimsoll_service::Side;
 use serde_json::{Value, json};
 
 pub const GROUP: &str = "/subscriptions/s/resourceGroups/g/providers";
@@ -52,8 +53,20 @@ pub fn annotate(service: &mut Value, key: &str, value: &str) {
     service["metadata"]["annotations"][format!("service.beta.kubernetes.io/{key}")] = value.into();
 }
 
+/// The address of the Service's only pod.
+fn pod_of(service: &Value) -> String {
+    let number: u8 = service["metadata"]["name"].as_str().unwrap()["web-".len()..].parse().unwrap();
+    format!("192.0.2.{}", 200 + number)
+}
+
 pub fn delete(service: &mut Value) {
     service["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z".into();
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unreadable {
+    Balancer(Side),
+    PublicIps,
 }
 
 pub struct World {
@@ -65,6 +78,8 @@ pub struct World {
     pub setbacks: Setbacks,
     /// What a survey has besides the documents.
     pub survey: Survey,
+    /// While there is any, passes only take access away.
+    pub unreadable: Vec<Unreadable>,
     /// By the Service's name, as of the last pass.
     pub standings: BTreeMap<String, Standing>,
 }
@@ -86,7 +101,17 @@ impl World {
         });
         let (owner, setbacks) = (Owner::new("cluster", ""), Setbacks::default());
         let (survey, standings) = (Survey::default(), BTreeMap::new());
-        Self { site, owner, services: Vec::new(), nodes: vec![node], store, setbacks, survey, standings }
+        Self {
+            site,
+            owner,
+            services: Vec::new(),
+            nodes: vec![node],
+            store,
+            setbacks,
+            survey,
+            unreadable: Vec::new(),
+            standings,
+        }
     }
 
     pub fn serving(pool_type: &str, service: Value) -> Self {
@@ -143,29 +168,39 @@ impl World {
 
     fn pass(&mut self, now: Instant) -> String {
         for service in &mut self.services {
-            if let Some((key, value)) = first_record(&serde_json::from_value(service.clone()).unwrap(), &self.site) {
+            for (key, value) in first_records(&serde_json::from_value(service.clone()).unwrap(), &self.site) {
                 service["metadata"]["annotations"][key] = value.into();
                 service["metadata"]["finalizers"] = json!([FINALIZER]);
             }
         }
         let tenant = |service: &Value| {
+            let slice = json!({"metadata": {}, "addressType": "IPv4", "endpoints": [{"addresses": [pod_of(service)]}]});
             let service: Service = serde_json::from_value(service.clone()).unwrap();
-            Tenant::of(&service, &[], &self.site, Scope::AlsoClassless)
+            Tenant::of(&service, &[&serde_json::from_value(slice).unwrap()], &self.site, Scope::AlsoClassless)
         };
         let tenants: Vec<Tenant> = self.services.iter().map(tenant).collect();
         let hosts = self.nodes.iter().map(|node| Host::of(&serde_json::from_value(node.clone()).unwrap(), &self.site));
         let cluster = Cluster::new(&self.site, &self.owner, tenants.clone(), hosts.collect());
-        let survey = Survey { resources: self.store.documents.lock().unwrap().clone(), ..self.survey.clone() };
+        let mut survey = Survey { resources: self.store.documents.lock().unwrap().clone(), ..self.survey.clone() };
 
         self.setbacks.review(&cluster, now);
-        let blueprint = Blueprint::build(&cluster, &survey, &self.setbacks);
+        let blueprint = if self.unreadable.is_empty() {
+            Blueprint::build(&cluster, &survey, &self.setbacks)
+        } else {
+            let sides = [Side::External, Side::Internal].into_iter();
+            let unread = sides.filter(|side| self.unreadable.contains(&Unreadable::Balancer(*side)));
+            survey.unread = unread.map(|side| self.site.balancer(side).clone()).collect();
+            let is_shared = |id: &Id| matches!(id.kind, Kind::LoadBalancer | Kind::SecurityGroup);
+            survey.resources.retain(|id, _| is_shared(id) && !survey.unread.contains(id));
+            Blueprint::narrowing(&cluster, &survey, &self.setbacks)
+        };
         let plan = blueprint.plan().unwrap();
         let progress = block_on(execute(&plan, &blueprint.observed, &self.store, &self.store));
         let run = Run { cluster: &cluster, blueprint: &blueprint, plan: &plan, progress: &progress };
         self.setbacks.learn(&run, false, Duration::MAX, now);
 
         for (service, tenant) in self.services.iter_mut().zip(tenants) {
-            let standing = blueprint.standings[&tenant.stem].clone();
+            let Some(standing) = blueprint.standings.get(&tenant.stem).cloned() else { continue };
             if let Some(addresses) = &standing.addresses {
                 service["status"]["loadBalancer"]["ingress"] = addresses.iter().map(|ip| json!({"ip": ip})).collect();
             }
@@ -192,9 +227,15 @@ pub struct Store {
 impl Store {
     /// From now on no write to the document takes effect.
     pub fn break_down(&mut self, id: &Id) {
+        self.break_at_the_next_write(id);
         if let Some(document) = self.documents.get_mut().unwrap().get_mut(id) {
-            self.broken.entry(id.clone()).or_insert_with(|| document.clone());
             document["properties"]["provisioningState"] = "Failed".into();
+        }
+    }
+
+    pub fn break_at_the_next_write(&mut self, id: &Id) {
+        if let Some(document) = self.documents.get_mut().unwrap().get(id) {
+            self.broken.entry(id.clone()).or_insert_with(|| document.clone());
         }
     }
 
@@ -218,7 +259,7 @@ impl Store {
             let balancer = Id::within(id.path().split("/backendAddressPools").next().unwrap()).unwrap();
             let pools = documents.get_mut(&balancer).unwrap()["properties"]["backendAddressPools"].as_array_mut();
             *pools.unwrap().iter_mut().find(|pool| pool["name"] == id.name()).unwrap() = body.clone();
-            return Ok(body);
+            return self.fail_if_broken(&balancer, &mut documents).map(|()| body);
         }
         body["properties"]["provisioningState"] = "Succeeded".into();
         if id.kind == Kind::PublicIp && body["properties"]["ipAddress"].is_null() {

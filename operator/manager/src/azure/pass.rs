@@ -82,7 +82,7 @@ pub async fn run(context: &Context, arm: &Arm, memory: &mut Memory) -> Verdict {
             if std::mem::replace(&mut memory.could_not_plan, true)
                 && let Err(failure) = narrow(context, arm, &cluster, &mut memory.setbacks).await
             {
-                tracing::debug!("Cannot narrow the security rules either: {failure}");
+                tracing::debug!("Cannot take access away either: {failure}");
             }
             return services.report_to_all(problem).await;
         }
@@ -126,14 +126,14 @@ async fn prepare(
     Ok((blueprint, plan))
 }
 
-/// Takes access away through the security group, while the load balancers or the public IPs cannot be read.
+/// Takes access away while a shared document or the public IPs cannot be read.
 async fn narrow(context: &Context, arm: &Arm, cluster: &Cluster<'_>, setbacks: &mut Setbacks) -> Result<(), Problem> {
-    let blueprint = Blueprint::narrowing(cluster, &Survey::of_security_group(arm, cluster).await?, setbacks);
+    let blueprint = Blueprint::narrowing(cluster, &Survey::partial(arm, cluster).await, setbacks);
     let plan = blueprint.plan()?;
     let writer = Writer { arm, observed: &blueprint.observed };
     let progress = execute(&plan, &blueprint.observed, &writer, &UntilStopped(context)).await;
     let run = Run { cluster, blueprint: &blueprint, plan: &plan, progress: &progress };
-    setbacks.learn_doubts(&run);
+    setbacks.learn(&run, false, context.work.max_backoff, Instant::now());
     plan.actions.iter().zip(&progress.outcomes).try_for_each(|(action, outcome)| {
         match outcome {
             Outcome::Failed(error) => return Err(error.clone().into()),

@@ -8,7 +8,7 @@ use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::ServiceStatus;
 use kube::ResourceExt;
 use plimsoll_azure::service::{
-    Blueprint, FINALIZER, Outlook, RECORDS, Standing, Stem, Tenant, UPSTREAM_FINALIZER, first_record,
+    Blueprint, FINALIZER, Outlook, RECORDS, Standing, Stem, Tenant, UPSTREAM_FINALIZER, first_records,
 };
 use plimsoll_azure::{Id, Problem, Reason as Fault};
 
@@ -45,12 +45,12 @@ impl<'a> Services<'a> {
     pub async fn claim(&mut self) -> Vec<Tenant> {
         let workload = &self.context.caches;
         self.each(async |_, handle| {
-            let is_served = workload.scope.serves(&handle.object.0);
-            match first_record(&handle.object.0, &workload.site) {
-                _ if !is_served => Ok(()),
-                Some((key, value)) => handle.change_claim(Some(FINALIZER), &[], &[(key, Some(&value))]).await,
-                None => handle.change_finalizers(Some(FINALIZER), &[]).await,
+            if !workload.scope.serves(&handle.object.0) {
+                return Ok(());
             }
+            let records = first_records(&handle.object.0, &workload.site);
+            let records: Vec<_> = records.iter().map(|(key, value)| (*key, Some(value.as_str()))).collect();
+            handle.change_claim(Some(FINALIZER), &[], &records).await
         })
         .await;
         let mut tenants = workload.tenants(self.handles.values().map(|handle| &handle.object.0));

@@ -173,3 +173,30 @@ fn access_goes_while_the_load_balancers_or_the_public_ips_cannot_be_read() -> Re
         Ok(())
     })
 }
+
+#[test]
+fn an_internal_port_closes_while_the_load_balancers_cannot_be_read() -> Result<()> {
+    azure_scenario(async |s| {
+        let azure = s.azure();
+        let node = azure.add_vms(1).await?.remove(0);
+        let internal = ServiceManifest::azure_internal("internal");
+        let service = s.namespace.expose(&internal.clone().ports(&[8080, 15021], &[])).await?;
+        let _proxy = azure.kube_proxy(&node, &[&service]).await?;
+        let kept = s.service_client(&service, 8080, &azure.address(1, 20)).await?;
+        let removed = s.service_client(&service, 15021, &azure.address(1, 20)).await?;
+        removed.comes_to_reach([&node.vm]).await?;
+
+        s.kill_operator();
+        let denial =
+            json!({"type": "replaceReply", "status": 403, "body": r#"{"error": {"code": "AuthorizationFailed"}}"#});
+        s.cloud.fault(json!({"method": "GET", "path": "/loadBalancers", "effect": denial})).await?;
+        s.namespace.apply_service(&internal).await?;
+        s.start_operator().await?;
+        removed.comes_to_be_shut_out().await?;
+        kept.comes_to_reach([&node.vm]).await?;
+
+        s.cloud.clear_faults().await?;
+        comes_to_have_rules(&azure, json!([])).await?;
+        removed.comes_to_be_shut_out().await
+    })
+}

@@ -14,17 +14,17 @@ use plimsoll_engine::parts::fate;
 use plimsoll_service::Side;
 use serde_json::{Value, json};
 
-use self::fields::{DESTINATIONS, addresses, denies};
+use self::fields::{DESTINATIONS, PORTS, addresses, denies, values};
 use self::ledger::Ledger;
-use self::rules::{Rule, is_stand_in, receivers, rules};
+use self::rules::{Rule, clients, is_stand_in, receivers, rules};
 use super::backend::backend;
 use super::draft::{Draft, Notes};
 use super::names::Family;
-use super::order::Order;
+use super::order::{Lane, Order};
 use super::sheet::{Key, Sheet, uses};
 use super::{Stem, Tenant};
 use crate::kinds::{POOLS, RULES, canonical};
-use crate::{Problem, Reason, State};
+use crate::{PoolType, Problem, Reason, State};
 
 pub struct Security<'a> {
     ledger: Ledger<'a>,
@@ -51,7 +51,16 @@ impl<'a> Security<'a> {
             return;
         }
         self.served.insert(stem.clone());
+        let is_held_back = |lane: &Lane| {
+            let admitted = clients(draft, sheet, order.tenant, lane.delivery).sources(lane.family, sheet.side);
+            admitted != order.tenant.access.clients.sources(lane.family, sheet.side)
+        };
+        if order.lanes.iter().any(is_held_back) {
+            let public = draft.cluster.site.public_balancer.clone();
+            draft.notes(stem).leftovers.insert(public);
+        }
         for rule in rules {
+            let rule = self.with_hidden_ports(draft, order.tenant, rule);
             self.asked.insert(rule.name.to_lowercase());
             let differs = self.ledger.set(&rule.name, rule.properties);
             if differs || draft.state(id) != State::Succeeded {
@@ -109,8 +118,10 @@ impl<'a> Security<'a> {
             let Some(stem) = draft.cluster.stem_of(&name) else { continue };
             // A side's rules change after its load balancer, except that a Service that leaves closes at once.
             let (side, balancer) = (side_of(&name), draft.cluster.site.balancer(side_of(&name)));
-            let is_behind =
-                |notes: &Notes| notes.needs.contains(balancer) || denies(rule) && notes.leftovers.contains(balancer);
+            let may_serve = draft.cluster.tenants.get(&stem).is_some_and(|tenant| draft.may_hide(balancer, tenant));
+            let is_behind = |notes: &Notes| {
+                notes.needs.contains(balancer) || denies(rule) && (may_serve || notes.leftovers.contains(balancer))
+            };
             let is_kept = kept[usize::from(side == Side::Internal)].contains(&stem);
             let is_attended = draft.cluster.tenants.contains_key(&stem) && !draft.cluster.is_held_still(&stem);
             if is_stand_in(&name) && is_attended || !is_kept && !draft.notes.get(&stem).is_some_and(is_behind) {
@@ -133,6 +144,20 @@ impl<'a> Security<'a> {
             let tags = if self.asked.is_empty() { json!({}) } else { draft.tags(id, []) };
             draft.ask(id, json!({"tags": tags, "properties": {"securityRules": patches}}));
         }
+    }
+
+    /// A pod's port stays denied for as long as a load balancing rule that was removed may be in force.
+    fn with_hidden_ports(&self, draft: &Draft, tenant: &Tenant, mut rule: Rule) -> Rule {
+        let site = draft.cluster.site;
+        if let Some(found) = self.ledger.found(&rule.name).filter(|found| denies(found))
+            && site.pool_type == PoolType::PodIp
+            && draft.may_hide(site.balancer(side_of(&rule.name)), tenant)
+        {
+            let asked = values(&json!({"properties": rule.properties}), PORTS);
+            let ports: BTreeSet<String> = values(found, PORTS).into_iter().chain(asked).collect();
+            fields::set(&mut rule.properties, PORTS, &Vec::from_iter(ports));
+        }
+        rule
     }
 
     fn rules_of(&self, tenant: &Tenant, side: Side) -> Vec<(String, &'a Value)> {

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::Security;
 use super::fields::{self, PORTS, SOURCES, addresses, denies, values};
-use super::rules::{Purpose, Rule, is_stand_in, rules};
-use crate::kinds::canonical;
+use super::rules::{Purpose, Rule, clients, is_stand_in, rules};
+use crate::kinds::{FRONTENDS, canonical};
 use crate::service::Tenant;
 use crate::service::backend::Delivery;
 use crate::service::draft::Draft;
@@ -51,8 +51,15 @@ impl Security<'_> {
         }
     }
 
-    /// In place of [`Self::ask`], which also removes rules.
-    pub fn ask_only_for_narrowing(self, draft: &mut Draft) {
+    /// In place of [`Self::ask`], which also removes the rules that no one has asked for.
+    pub fn ask_only_for_narrowing(mut self, draft: &mut Draft) {
+        for tenant in draft.cluster.tenants.values().filter(|tenant| !draft.cluster.is_held_still(&tenant.stem)) {
+            for (name, _) in self.rules_of(tenant, Side::Internal) {
+                if is_stand_in(&name) && !self.asked.contains(&name) {
+                    self.ledger.remove(&name);
+                }
+            }
+        }
         let patches = self.ledger.into_patches();
         if !patches.is_empty() {
             draft.ask(&draft.cluster.site.security_group, json!({"properties": {"securityRules": patches}}));
@@ -67,7 +74,12 @@ impl Security<'_> {
         let open = open_ports(draft, sheet, tenant, fields::protocol(&rule));
         let is_open = |port: &&String| port.parse().is_ok_and(|port| open.contains(&port));
         let ports: Vec<String> = old_ports.iter().filter(is_open).cloned().collect();
-        let sources = tenant.access.clients.among(&old_sources, family);
+        let is_frontend = |address: IpAddr| {
+            tenant.published.contains(&address) && !tenant.access.extra_ips.contains(&address)
+                || sheet.list(FRONTENDS).any(|(key, _)| sheet.address(draft.survey, key) == Some(address))
+        };
+        let delivery = if addresses(&rule).any(is_frontend) { Delivery::Floating } else { Delivery::NodePort };
+        let sources = clients(draft, sheet, tenant, delivery).among(&old_sources, family);
         let mut properties = json!({});
         fields::set(&mut properties, SOURCES, &sources);
         fields::set(&mut properties, PORTS, &ports);
@@ -83,6 +95,7 @@ impl Security<'_> {
     /// Adds a rule, if there is room for it.
     pub(super) fn insist(&mut self, draft: &mut Draft, tenant: &Tenant, rule: Rule) {
         let id = &draft.cluster.site.security_group;
+        let rule = self.with_hidden_ports(draft, tenant, rule);
         if draft.survey.get(id).is_some() && self.ledger.has_room(&rule.name, &rule.properties) {
             self.asked.insert(rule.name.to_lowercase());
             if self.ledger.set(&rule.name, rule.properties) {
@@ -92,7 +105,7 @@ impl Security<'_> {
     }
 }
 
-fn names_a_tag(properties: &Value) -> bool {
+pub(super) fn names_a_tag(properties: &Value) -> bool {
     properties[SOURCES[0]].as_str().is_some_and(|source| !source.contains('/'))
 }
 

@@ -1,5 +1,6 @@
 //! The security rules of one Service.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
@@ -9,7 +10,8 @@ use super::fields::{any, inbound};
 use crate::PoolType;
 use crate::kinds::POOLS;
 use crate::service::Tenant;
-use crate::service::backend::{Delivery, backend};
+use crate::service::backend::{Delivery, backend, is_our_member};
+use crate::service::clients::Clients;
 use crate::service::draft::Draft;
 use crate::service::names::Family;
 use crate::service::order::Lane;
@@ -30,6 +32,8 @@ pub enum Purpose {
     Probes,
     /// Denies an address's other ports.
     Unused,
+    /// Denies ports that the Service had.
+    Removed,
 }
 
 impl Purpose {
@@ -71,7 +75,7 @@ pub fn is_stand_in(name: &str) -> bool {
 
 pub fn rules(draft: &Draft, sheet: &Sheet, tenant: &Tenant, lane: &Lane) -> Vec<Rule> {
     let destinations: Vec<String> = destinations(draft, sheet, tenant, lane).iter().map(IpAddr::to_string).collect();
-    let clients = &tenant.access.clients;
+    let clients = clients(draft, sheet, tenant, lane.delivery);
     let allowed = clients.sources(lane.family, sheet.side).into_iter().enumerate();
     let mut purposes: Vec<_> = allowed.map(|(position, sources)| (Purpose::Allow(position), sources)).collect();
     if clients.denies_others {
@@ -103,6 +107,18 @@ pub fn rules(draft: &Draft, sheet: &Sheet, tenant: &Tenant, lane: &Lane) -> Vec<
     rules
 }
 
+/// Without floating IP both sides deliver to the same ports, so a rule for the internal side would also let in what
+/// comes through the public one. Without the load balancer's document, the published address may be the public one.
+pub fn clients<'t>(draft: &Draft, sheet: &Sheet, tenant: &'t Tenant, delivery: Delivery) -> Cow<'t, Clients> {
+    let is_shared = delivery != Delivery::Floating || draft.survey.unread.contains(sheet.id);
+    let clients = &tenant.access.clients;
+    if is_shared && draft.exposed.contains(&tenant.stem) {
+        Cow::Owned(clients.private())
+    } else {
+        Cow::Borrowed(clients)
+    }
+}
+
 fn destinations(draft: &Draft, sheet: &Sheet, tenant: &Tenant, lane: &Lane) -> BTreeSet<IpAddr> {
     let mut all = match lane.delivery {
         Delivery::Floating => lane.address.into_iter().collect(),
@@ -120,7 +136,12 @@ pub fn receivers(draft: &Draft, sheet: &Sheet, tenant: &Tenant, family: Family) 
     } else {
         draft.cluster.eligible_hosts().filter_map(|host| host.address(family)).collect()
     };
-    let pool = sheet.get(POOLS, &backend(site.pool_type).pool(site, tenant, family));
-    all.extend(pool.map(addresses_in).unwrap_or_default().into_keys());
+    let pool = backend(site.pool_type).pool(site, tenant, family);
+    let listed = sheet.get(POOLS, &pool).map(addresses_in).unwrap_or_default().into_iter();
+    all.extend(
+        listed
+            .filter(|(address, name)| is_our_member(draft.cluster, &pool, *address, name))
+            .map(|(address, _)| address),
+    );
     all
 }
