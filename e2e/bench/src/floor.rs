@@ -91,19 +91,18 @@ pub fn gcp_service() -> f64 {
     last(&[rule, after(&[groups], Endpoints), after(&[address], Firewall)])
 }
 
-/// The regional writes of new Services: for each an address, a backend service, a rule, and in every zone a group and
-/// its endpoints; and one health check for all. Firewall rules draw on the global quota.
+/// The fewest regional writes that build new Services: for each a backend service, a rule with an ephemeral IP, and in
+/// every zone a group and its endpoints; and one health check for all. Firewall rules draw on the global quota.
 pub fn gcp_service_writes(services: usize, zones: usize) -> usize {
-    services * (3 + 2 * zones) + 1
+    services * (2 + 2 * zones) + 1
 }
 
-/// Services that are created as a minute begins, of which `first` must be whole within that minute. Writes beyond the
-/// quota wait for the next, and the best choice for them is the last of the others' chains.
-pub fn gcp_services(services: usize, zones: usize, first: usize) -> f64 {
-    let (late, others) = (gcp_service_writes(services, zones).saturating_sub(WRITES_PER_MINUTE), services - first);
-    let rest = match late {
+/// Services that are created as a minute begins. Writes beyond the quota wait for the next, and the best choice for
+/// them is the endpoints.
+pub fn gcp_services(services: usize, zones: usize) -> f64 {
+    let rest = match gcp_service_writes(services, zones).saturating_sub(WRITES_PER_MINUTE) {
         0 => return gcp_service(),
-        _ if late <= others * zones => after(&[], Endpoints),
+        late if late <= services * zones => after(&[], Endpoints),
         // Beyond those that this counts, the true floor is higher still.
         _ => after(&[], Rule),
     };
@@ -128,9 +127,9 @@ mod tests {
 
     #[test]
     fn the_rate_quota_puts_off_the_endpoints_and_then_the_rules() {
-        assert_eq!(gcp_service_writes(200, 3), 1801);
-        for (services, first, seconds) in [(166, 100, 35.6), (200, 0, 61.2), (200, 100, 75.2)] {
-            assert!((gcp_services(services, 3, first) - seconds).abs() < 1e-9);
+        assert_eq!(gcp_service_writes(200, 3), 1601);
+        for (services, seconds) in [(187, 35.6), (188, 61.2), (200, 61.2), (300, 75.2)] {
+            assert!((gcp_services(services, 3) - seconds).abs() < 1e-9);
         }
     }
 }

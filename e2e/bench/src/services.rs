@@ -29,19 +29,13 @@ pub fn measure_gcp(report: &mut Report) -> Result<()> {
     let work = format!("The first {GCP_FIRST} of {GCP_SERVICES} Services on Google Cloud");
     report.time(Timing { work, ours: first, floor: chain, serial: None, target });
 
-    let floor = floor::gcp_services(GCP_SERVICES, zones, 0);
+    let floor = floor::gcp_services(GCP_SERVICES, zones);
     let (work, target) = (format!("All {GCP_SERVICES} of them"), Some(Target::times_the_floor(1.15, floor)));
     report.time(Timing { work, ours: all, floor, serial: serial.transpose()?, target });
-    let (writes, ordered) =
-        (floor::gcp_service_writes(GCP_SERVICES, zones), floor::gcp_services(GCP_SERVICES, zones, GCP_FIRST));
+    let writes = floor::gcp_service_writes(GCP_SERVICES, zones);
     let quota = format!("{writes}, against {} a minute", floor::WRITES_PER_MINUTE);
-    report.figure(&format!("The regional writes for {GCP_SERVICES} Services"), &quota, None);
-    let floors = format!("{chain:.1} s; {floor:.1} s; {ordered:.1} s");
-    report.figure(
-        &format!("Their floor: without the quota; with it; with the first {GCP_FIRST} going first"),
-        &floors,
-        None,
-    );
+    report.figure(&format!("The fewest regional writes for {GCP_SERVICES} Services"), &quota, None);
+    report.figure("Their floor: without the quota; with it", &format!("{chain:.1} s; {floor:.1} s"), None);
     Ok(())
 }
 

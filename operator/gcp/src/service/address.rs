@@ -1,22 +1,41 @@
-//! The load balancer's address. Ours stays reserved, so its IP outlives any change to the forwarding rules.
+//! The load balancer's address. An IP is published only once it is reserved, and stays reserved, so it outlives any
+//! change to the forwarding rules.
 
+use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 
-use plimsoll_engine::Wanted;
+use plimsoll_engine::{Output, Wanted};
 use plimsoll_service::Side;
 use serde_json::{Value, json};
 
 use super::annotations::{ADDRESS, SUBNET, TIER};
 use super::settings::PREMIUM;
 use super::survey::has_ip_of;
-use super::{Settings, Survey};
+use super::{BuildOrder, Settings, Survey};
 use crate::{Id, Kind, Mark, Problem, Reason, subnets};
 
-/// Adds the address, and returns it with the body that it has or will have.
-pub(super) fn add(wanted: &mut Wanted<Id>, settings: &Settings<'_>, survey: &Survey) -> Result<(Id, Value), Problem> {
+/// The address that a load balancer has or will have.
+pub(super) struct Frontend {
+    pub id: Id,
+    pub body: Value,
+    /// The forwarding rule that is created first, with an ephemeral IP which the address then reserves.
+    pub first_rule: Option<Id>,
+}
+
+impl Frontend {
+    /// Where the IP is first known.
+    pub fn ip(&self) -> Output<Id> {
+        match &self.first_rule {
+            Some(rule) => Output { of: rule.clone(), path: "IPAddress" },
+            None => Output { of: self.id.clone(), path: "address" },
+        }
+    }
+}
+
+pub(super) fn add(wanted: &mut Wanted<Id>, settings: &Settings<'_>, survey: &Survey) -> Result<Frontend, Problem> {
     if let Some((id, body)) = borrowed(settings, survey)? {
         wanted.borrow(id.clone());
-        return Ok((id.clone(), body.clone()));
+        return Ok(Frontend { id: id.clone(), body: body.clone(), first_rule: None });
     }
     let mut body = json!({
         "description": settings.layout.mark.to_string(),
@@ -46,15 +65,54 @@ pub(super) fn add(wanted: &mut Wanted<Id>, settings: &Settings<'_>, survey: &Sur
     let [first, second] = settings.layout.addresses(settings.side);
     let id = if rank(&first) <= rank(&second) { first } else { second };
     let kept = survey.resources.get(&id).filter(|_| rank(&id) < 2);
-    if let Some(ip) = settings.request.ip.filter(|_| kept.is_none()) {
+    if let Some(kept) = kept {
+        wanted.manage(id.clone(), body);
+        return Ok(Frontend { id, body: kept.clone(), first_rule: None });
+    }
+    let fits = |promoted: &Value| plimsoll_engine::changed_fields(&id, promoted, &body).is_empty();
+    if let Some(body) = survey.rules_without_address(settings).map(|rule| promotion(rule, settings)).find(fits) {
+        wanted.manage(id.clone(), body.clone());
+        return Ok(Frontend { id, body, first_rule: None });
+    }
+
+    if let Some(ip) = settings.request.ip {
         check_can_reserve(ip, settings, survey)?;
     }
     // Left unsaid, the tier would be the project's default. An internal address must not name one.
-    if kept.is_none() && settings.side == Side::External {
+    if settings.side == Side::External {
         body["networkTier"] = settings.tier.unwrap_or(PREMIUM).into();
     }
-    wanted.manage(id.clone(), body.clone());
-    Ok((id, kept.cloned().unwrap_or(body)))
+    let frontend = Frontend { id, body, first_rule: first_rule(settings, survey) };
+    let node = wanted.manage(frontend.id.clone(), frontend.body.clone());
+    if frontend.first_rule.is_some() {
+        node.take("address", frontend.ip());
+    }
+    Ok(frontend)
+}
+
+/// The address that makes a rule's ephemeral IP a static one.
+fn promotion(rule: &Value, settings: &Settings<'_>) -> Value {
+    let mut body = json!({
+        "description": settings.layout.mark.to_string(),
+        "addressType": settings.scheme(),
+        "address": rule["IPAddress"],
+    });
+    match settings.side {
+        Side::Internal => body["subnetwork"] = rule["subnetwork"].clone(),
+        Side::External => body["networkTier"] = tier(rule).into(),
+    }
+    body
+}
+
+/// The rule that goes before the address, because the build order says so or because an earlier pass has begun it.
+/// Two rules can share an IP only once it is reserved, so they always follow the address.
+fn first_rule(settings: &Settings<'_>, survey: &Survey) -> Option<Id> {
+    let Settings { layout, side, request, order, .. } = settings;
+    let rules: BTreeSet<Id> = request.ports.keys().map(|protocol| layout.rule(*side, *protocol)).collect();
+    let rule = rules.first().filter(|rule| rules.len() == 1 && !survey.resources.contains_key(rule))?;
+    let is_begun = |id: &Id| survey.resources.contains_key(id) || survey.unfinished.has(id);
+    let is_any_ip_fine = request.ip.is_none() && !layout.addresses(*side).iter().any(is_begun);
+    (is_any_ip_fine && (*order == BuildOrder::SlowStepsFirst || is_begun(rule))).then(|| rule.clone())
 }
 
 pub(super) fn tier(address: &Value) -> &str {

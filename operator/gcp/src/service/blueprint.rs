@@ -1,8 +1,8 @@
 //! The graph that a Service asks for.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use plimsoll_engine::{Outcome, Output, Step, Wanted};
+use plimsoll_engine::{Outcome, Step, Wanted};
 use plimsoll_service::{Host, Policy, Selection};
 use serde_json::Value;
 
@@ -22,6 +22,17 @@ pub struct Blueprint {
     pub warnings: Vec<String>,
     address: Id,
     firewalls: Vec<firewall::Rule>,
+    /// The Service's own health check and probe rule, by the shared ones that are yet to replace them.
+    own_probes: BTreeMap<Id, Id>,
+}
+
+/// How far a Service with a health check and a probe rule of its own has got in moving to the shared ones.
+#[derive(Debug, Default)]
+pub struct ProbeMigration {
+    /// A shared one has been created, and the next pass can move to it.
+    pub can_go_on: bool,
+    /// Why it waits.
+    pub warnings: Vec<String>,
 }
 
 impl Blueprint {
@@ -36,32 +47,36 @@ impl Blueprint {
         for group in &groups {
             wanted.manage(group.clone(), load_balancer::group_body(settings));
         }
-        let (address, address_body) = address::add(&mut wanted, settings, survey)?;
-        let ip = || Output { of: address.clone(), path: "address" };
-        probes::add_health_check(&mut wanted, settings);
-        let service = load_balancer::add_backend_service(&mut wanted, settings, survey, &groups);
-        let rules = load_balancer::forwarding_rules(settings, &service, &address_body);
-        address_users::check_room((&address, &address_body), &rules, layout, survey)?;
-        for (id, body) in rules {
-            wanted.manage(id, body).take("IPAddress", ip());
-        }
+        let address = address::add(&mut wanted, settings, survey)?;
         let firewalls = firewall::rules(settings, survey);
         for rule in firewalls.iter().filter(|rule| rule.is_writable && rule.should_exist()) {
             let node = wanted.manage(rule.id.clone(), rule.body.clone());
             if rule.is_for_the_ip {
-                node.take("destinationRanges", ip());
+                node.take("destinationRanges", address.ip());
             }
         }
-        keep_probe_rules_for_host(&mut wanted, settings, survey);
+        probes::add_health_check(&mut wanted, settings);
+        let own_probes = probes::keep_own(&mut wanted, settings, survey);
+        let check = own_probes.get(&settings.probes().check).cloned().unwrap_or(settings.probes().check);
+        let service = load_balancer::add_backend_service(&mut wanted, settings, survey, &groups, &check);
+        let rules = load_balancer::forwarding_rules(settings, &service, &address.body);
+        address_users::check_room((&address.id, &address.body), &rules, layout, survey)?;
+        for (id, body) in rules {
+            let node = wanted.manage(id, body);
+            if address.first_rule.is_none() {
+                node.take("IPAddress", address.ip());
+            }
+        }
 
         let mut graphs = Graphs { observed: survey.observed(layout, &wanted), wanted };
         probes::observe_shared(&mut graphs, survey, layout);
         let attaches = endpoints::add(&mut graphs, layout, survey, &subset);
-        put_new_before_old(&mut graphs, &attaches, settings);
-        attach_last(&mut graphs, &service);
+        put_new_before_old(&mut graphs, &attaches, settings, &own_probes);
+        attach_after(&mut graphs, address.first_rule.as_ref().unwrap_or(&service));
 
-        let remarks = remarks(settings, selection, &subset, &address_body);
-        Ok(Self { graphs, subset, remarks, warnings: settings.warnings.clone(), address, firewalls })
+        let remarks = remarks(settings, selection, &subset, &address.body);
+        let warnings = settings.warnings.clone();
+        Ok(Self { graphs, subset, remarks, warnings, address: address.id, firewalls, own_probes })
     }
 
     /// The load balancer's IP, once nothing is left to do but remove things.
@@ -69,6 +84,25 @@ impl Blueprint {
         let mut actions = plan.actions.iter().zip(&progress.outcomes);
         let stands = actions.all(|(action, outcome)| matches!(action.step, Step::Delete) || *outcome == Outcome::Done);
         progress.resources.get(&self.address)?["address"].as_str().filter(|_| stands)
+    }
+
+    /// Does not count it as a failure if a quota has no room for a shared resource that the Service can do without.
+    pub fn probe_migration(&self, plan: &Plan, progress: &mut Progress) -> ProbeMigration {
+        let mut migration = ProbeMigration::default();
+        for (action, outcome) in plan.actions.iter().zip(&mut progress.outcomes) {
+            let Some(own) = self.own_probes.get(&action.target) else { continue };
+            match outcome {
+                Outcome::Done => migration.can_go_on = true,
+                Outcome::Failed(error) if error.kind == ErrorKind::Quota => {
+                    migration.warnings.push(format!(
+                        "The Service keeps {own} until the quota has room for the one that Services share. {error}"
+                    ));
+                    *outcome = Outcome::Done;
+                }
+                _ => {}
+            }
+        }
+        migration
     }
 
     /// Takes a host project's refusal of a firewall rule for its last word, and returns the commands that its
@@ -125,33 +159,28 @@ fn check_subnets(settings: &Settings<'_>, survey: &Survey) -> Result<(), Problem
     Ok(())
 }
 
-/// A host project may refuse a new rule for the probes for good, so the old one stays until the new one is seen.
-fn keep_probe_rules_for_host(wanted: &mut Wanted<Id>, settings: &Settings<'_>, survey: &Survey) {
-    let old = settings.layout.probe_firewall(settings.side);
-    let is_awaited =
-        settings.layout.site.is_shared_vpc() && !survey.resources.contains_key(&settings.probes().firewall);
-    if is_awaited && survey.resources.contains_key(&old) {
-        wanted.borrow(old);
-    }
-}
-
-/// A new load balancer gets its endpoints along with its forwarding rule, which takes longer anyway. If a rate quota
-/// runs out, it then stops the last step of the youngest Services, and not the slow steps of all.
-fn attach_last(Graphs { wanted, observed }: &mut Graphs, service: &Id) {
+/// A new load balancer gets its endpoints only after `step`, as its forwarding rule takes longer anyway. If a rate
+/// quota runs out, it then stops the last step of the youngest Services, and not the slow steps of all.
+fn attach_after(Graphs { wanted, observed }: &mut Graphs, step: &Id) {
     if observed.ours().all(|(id, _)| id.kind != Kind::BackendService) {
         for endpoint in wanted.ids().filter(|id| id.member.is_some()).cloned().collect::<Vec<_>>() {
-            wanted.postpone(&endpoint, [service.clone()]);
+            wanted.postpone(&endpoint, [step.clone()]);
         }
     }
 }
 
 /// Nothing that carries traffic goes before what takes over from it stands.
-fn put_new_before_old(Graphs { wanted, observed }: &mut Graphs, attaches: &[Id], settings: &Settings<'_>) {
-    let of_kinds = |kinds: &[Kind]| wanted.ids().filter(|id| kinds.contains(&id.kind)).cloned().collect::<Vec<_>>();
-    let (services, addresses) = (of_kinds(&[Kind::BackendService]), of_kinds(&[Kind::Address]));
-    let rules = of_kinds(&[Kind::ForwardingRule]);
+fn put_new_before_old(
+    Graphs { wanted, observed }: &mut Graphs,
+    attaches: &[Id],
+    settings: &Settings<'_>,
+    own_probes: &BTreeMap<Id, Id>,
+) {
+    let needed = || wanted.ids().filter(|id| !own_probes.contains_key(id));
+    let of_kind = |kind: Kind| needed().filter(|id| id.kind == kind).cloned().collect::<Vec<_>>();
+    let [services, addresses, rules] = [Kind::BackendService, Kind::Address, Kind::ForwardingRule].map(of_kind);
     // A host project may refuse its rules for good.
-    let firewalls = if settings.layout.site.is_shared_vpc() { Vec::new() } else { of_kinds(&[Kind::Firewall]) };
+    let firewalls = if settings.layout.site.is_shared_vpc() { Vec::new() } else { of_kind(Kind::Firewall) };
 
     let probe_rule: Vec<Id> = firewalls.iter().filter(|id| **id == settings.probes().firewall).cloned().collect();
     let clients = settings.layout.client_firewall(settings.side);

@@ -30,6 +30,7 @@ pub(super) fn add_backend_service(
     settings: &Settings<'_>,
     survey: &Survey,
     groups: &BTreeSet<Id>,
+    check: &Id,
 ) -> Id {
     let Settings { layout, side, request, .. } = settings;
     let protocol = settings.only_protocol();
@@ -40,7 +41,7 @@ pub(super) fn add_backend_service(
         "loadBalancingScheme": settings.scheme(),
         "protocol": protocol.map_or_else(|| "UNSPECIFIED".to_owned(), |protocol| protocol.to_string()),
         "backends": backends.chain(foreign_backends(&id, settings, survey)).collect::<Value>(),
-        "healthChecks": [settings.probes().check.link()],
+        "healthChecks": [check.link()],
         "sessionAffinity": if request.affinity == Affinity::ClientIp { "CLIENT_IP" } else { "NONE" },
         "connectionDraining": {"drainingTimeoutSec": if protocol == Some(Protocol::Tcp) { TCP_DRAINING_SECONDS } else { 0 }},
         "timeoutSec": TIMEOUT_SECONDS,

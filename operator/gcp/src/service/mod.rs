@@ -21,10 +21,10 @@ mod site;
 mod survey;
 mod vms;
 
-pub use blueprint::Blueprint;
+pub use blueprint::{Blueprint, ProbeMigration};
 pub use layout::Layout;
 pub use revocation::{Allowance, Revocation};
 pub use scope::{CLEANUP_FINALIZER, FINALIZERS, Scope, finalizer, is_served_by_others};
-pub use settings::Settings;
+pub use settings::{BuildOrder, Settings};
 pub use site::Site;
 pub use survey::Survey;

@@ -1,6 +1,8 @@
 //! The health check. All `Cluster` Services probe kube-proxy alike, so they share one, and its firewall rule. The last
 //! of them to leave removes both.
 
+use std::collections::BTreeMap;
+
 use plimsoll_engine::{Found, Owner, Wanted};
 use plimsoll_service::Policy;
 use serde_json::json;
@@ -40,6 +42,31 @@ pub(super) fn add_health_check(wanted: &mut Wanted<Id>, settings: &Settings<'_>)
         "unhealthyThreshold": failures,
     });
     wanted.manage(check, body);
+}
+
+/// A `Cluster` Service that an earlier release built has a check and a rule of its own. It keeps each until the shared
+/// one exists, so that a full quota holds up nothing but the move. Returns the kept ones, by their successors.
+pub(super) fn keep_own(wanted: &mut Wanted<Id>, settings: &Settings<'_>, survey: &Survey) -> BTreeMap<Id, Id> {
+    let Settings { layout, side, .. } = settings;
+    let does_the_same = |(shared, own): &(Id, Id)| {
+        let (Some(body), Some(found)) = (wanted.body(shared), survey.resources.get(own)) else { return false };
+        let changes = plimsoll_engine::changed_fields(own, found, body);
+        layout.mark.is_on(found) && changes.iter().all(|change| change.field.path == "description")
+    };
+    let pairs = layout.shared().into_iter().zip([layout.health_check(*side), layout.probe_firewall(*side)]);
+    let pairs = pairs.filter(|(shared, own)| !survey.resources.contains_key(shared) && !survey.unfinished.has(own));
+    let kept: BTreeMap<Id, Id> = pairs.filter(does_the_same).collect();
+    for own in kept.values() {
+        wanted.borrow(own.clone());
+    }
+
+    // A host project may refuse a new rule for good, so there the old one stays whatever it admits.
+    let own = layout.probe_firewall(*side);
+    let is_awaited = layout.site.is_shared_vpc() && !survey.resources.contains_key(&settings.probes().firewall);
+    if is_awaited && survey.resources.contains_key(&own) {
+        wanted.borrow(own);
+    }
+    kept
 }
 
 /// Adds the shared resources to the observed graph, where the Service wants them or is the last to leave them.

@@ -14,11 +14,22 @@ const NETWORK_SELECTOR: &str = "networking.gke.io/network";
 /// One for each IP family.
 const MOST_ADDRESSES: usize = 2;
 
+/// The order of the writes that build a new load balancer. Both orders end in the same resources.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BuildOrder {
+    /// The address comes first, so that the firewall rule need not wait for the forwarding rule.
+    Fastest,
+    /// The address and the endpoints follow the forwarding rule. That takes a few seconds longer, but if the rate quota
+    /// runs out, only quick writes are left for its next minute.
+    SlowStepsFirst,
+}
+
 #[derive(Clone, Debug)]
 pub struct Settings<'a> {
     pub layout: Layout<'a>,
     pub side: Side,
     pub request: Request,
+    pub order: BuildOrder,
     /// What the Service asks for and does not get, though that stops nothing.
     pub warnings: Vec<String>,
     /// Reserved addresses, of which the IPv4 one is borrowed.
@@ -55,6 +66,7 @@ impl<'a> Settings<'a> {
             tier: tier.filter(|_| side == Side::External),
             is_new: service.status.iter().all(|status| status.conditions.as_ref().is_none_or(Vec::is_empty)),
             warnings: warnings(service, side, &request),
+            order: BuildOrder::Fastest,
             layout,
             side,
             request,

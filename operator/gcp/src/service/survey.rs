@@ -1,6 +1,7 @@
 //! What the cloud holds of one Service. Lists find whatever bears its mark; direct reads confirm what lists lack.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use futures::future::{join_all, try_join_all};
@@ -37,9 +38,7 @@ impl Survey {
         let reach = reach(compute, layout.site).await?.sparing_zones_but(|zone| zones.contains(zone));
         let (mut survey, ref compute) = Self::list(compute, layout, reach).await?;
         if let Some(ip) = request.ip {
-            let pattern = ip.to_string().replace('.', "[.]");
-            let holders = compute.list_where(&layout.site.project, Kind::Address, "address", &pattern).await?;
-            survey.resources.extend(holders.iter().map(Listed::parsed));
+            survey.find_addresses(compute, layout.site, ip).await?;
         }
         let named = settings.addresses.iter().chain(&settings.subnet).cloned().chain([settings.node_subnet()]);
         let named: BTreeSet<Id> = named.collect();
@@ -57,6 +56,14 @@ impl Survey {
             .chain(named.iter().cloned().chain(layout.shared()))
             .collect();
         survey.confirm(compute, expected).await?;
+        // An address shows no IP while it is being reserved, so nothing can be decided on it yet.
+        let Self { resources, unfinished, .. } = &mut survey;
+        resources.retain(|id, body| !(id.kind == Kind::Address && unfinished.has(id) && body["address"].is_null()));
+        // Such a rule's IP is either ephemeral, or that of an address which the Service no longer names.
+        let ips = survey.rules_without_address(settings).filter_map(|rule| rule["IPAddress"].as_str()?.parse().ok());
+        for ip in ips.collect::<BTreeSet<_>>() {
+            survey.find_addresses(compute, layout.site, ip).await?;
+        }
         survey.look_elsewhere(compute, layout.site, named).await;
         let addresses = survey.resources.iter().filter(|(id, _)| id.kind == Kind::Address);
         let sharers = addresses.flat_map(|(_, address)| address_users::others(address, layout));
@@ -134,6 +141,20 @@ impl Survey {
         self.resources.iter().filter(|(_, body)| mark.is_on(body))
     }
 
+    /// The forwarding rules on the Service's side whose IP is that of no known address.
+    pub(super) fn rules_without_address<'a>(&'a self, settings: &'a Settings<'_>) -> impl Iterator<Item = &'a Value> {
+        let rules = self.ours(&settings.layout.mark).map(|(_, body)| body);
+        let rules =
+            rules.filter(|rule| rule["IPAddress"].is_string() && rule["loadBalancingScheme"] == settings.scheme());
+        rules.filter(|rule| {
+            let subnet = Id::from_link(&rule["subnetwork"]);
+            !self
+                .resources
+                .values()
+                .any(|other| has_ip_of(rule, other) && Id::from_link(&other["subnetwork"]) == subnet)
+        })
+    }
+
     pub(super) fn has_any(&self, layout: &Layout<'_>) -> bool {
         self.ours(&layout.mark).next().is_some()
     }
@@ -181,6 +202,14 @@ impl Survey {
         let (lists, _) = lists(&compute.within(reach(compute, site).await?), site).await?;
         let found = lists.iter().flat_map(|list| list.iter()).filter(|found| matters(&found.id));
         Ok(Self { resources: found.map(Listed::parsed).collect(), ..Self::default() })
+    }
+
+    /// Adds the project's addresses that have this IP.
+    async fn find_addresses(&mut self, compute: &Compute, site: &Site, ip: Ipv4Addr) -> Result<(), Error> {
+        let pattern = ip.to_string().replace('.', "[.]");
+        let holders = compute.list_where(&site.project, Kind::Address, "address", &pattern).await?;
+        self.resources.extend(holders.iter().map(Listed::parsed));
+        Ok(())
     }
 
     /// This only improves a message, so a list that fails is passed over.

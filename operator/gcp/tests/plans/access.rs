@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use fastrand::Rng;
 use k8s_openapi::api::core::v1::Service;
 use plimsoll_engine::{Cloud, Outcome, PartChange, Progress, Supervisor, execute};
-use plimsoll_gcp::service::{Allowance, Layout, Revocation, Survey};
+use plimsoll_gcp::service::{Allowance, BuildOrder, Layout, Revocation, Survey};
 use plimsoll_gcp::{Call, Graphs, Id, Kind, Mark};
 use serde_json::{Value, json};
 
@@ -160,8 +160,10 @@ impl Cloud<Id> for Flaky {
     type Error = ();
 
     async fn create(&self, id: &Id, mut body: Value) -> Result<Value, ()> {
-        if id.kind == Kind::Address {
-            body["address"] = Ipv4Addr::from_bits(self.rng.lock().unwrap().u32(..)).to_string().into();
+        for (kind, field) in [(Kind::Address, "address"), (Kind::ForwardingRule, "IPAddress")] {
+            if id.kind == kind && body[field].is_null() {
+                body[field] = Ipv4Addr::from_bits(self.rng.lock().unwrap().u32(..)).to_string().into();
+            }
         }
         self.allows(id).map(|()| body)
     }
@@ -215,6 +217,7 @@ async fn no_edit_leaves_more_open_than_the_newest_spec_allows() {
     let (mut served, mut narrowed) = (0, 0);
     for seed in 0..SEEDS {
         let (mut rng, mut world, mut before) = (Rng::with_seed(seed), World::new(), Vec::new());
+        world.order = if seed % 2 == 0 { BuildOrder::Fastest } else { BuildOrder::SlowStepsFirst };
         for step in 0..EDITS {
             let (service, allowed) = edit(&mut rng);
             let cloud = Flaky { broken: rng.choice(kinds).filter(|_| rng.u8(..3) == 0), rng: rng.fork().into() };

@@ -1,7 +1,7 @@
 //! The plans for a Service: when it is new, and when it or its nodes change.
 
 use k8s_openapi::api::core::v1::Service;
-use plimsoll_gcp::service::{Blueprint, Layout, Scope, Settings, Site, Survey};
+use plimsoll_gcp::service::{Blueprint, BuildOrder, Layout, Scope, Settings, Site, Survey};
 use plimsoll_gcp::{Id, Kind, Problem, Reason};
 use plimsoll_service::{Host, Selection};
 use serde_json::{Value, json};
@@ -21,6 +21,7 @@ fn service(annotations: &Value, mut spec: Value) -> Service {
 /// A project, and the nodes of a cluster in it.
 pub struct World {
     pub survey: Survey,
+    pub order: BuildOrder,
     nodes: Vec<(&'static str, &'static str)>,
 }
 
@@ -29,13 +30,14 @@ impl World {
         let mut survey = Survey::default();
         let subnet = json!({"network": "projects/p/global/networks/net", "ipCidrRange": "10.0.0.0/24"});
         survey.resources.insert(Id::parse("projects/p/regions/r/subnetworks/nodes").unwrap(), subnet);
-        Self { survey, nodes: vec![("r-a", "vm1"), ("r-b", "vm2")] }
+        Self { survey, order: BuildOrder::Fastest, nodes: vec![("r-a", "vm1"), ("r-b", "vm2")] }
     }
 
     pub fn blueprint(&self, service: &Service) -> Result<Blueprint, Problem> {
         let scope = Scope { internal: true, external_on_request: true, external_by_default: true, ..Scope::default() };
         let (place, side) = (site(), scope.side_of(service).unwrap());
-        let settings = Settings::new(service, side, Layout::new(&place, "ns", "web"))?;
+        let mut settings = Settings::new(service, side, Layout::new(&place, "ns", "web"))?;
+        settings.order = self.order;
         let host =
             |(zone, name): &(&str, &str)| ((*name).to_owned(), Host { zone: (*zone).into(), name: (*name).into() });
         let nodes = self.nodes.iter().map(host).collect();
@@ -68,9 +70,26 @@ impl World {
         let mut world = Self::new();
         world.apply(&json!({TYPE: "Internal"}), json!({"ports": [{"port": 80}]})).unwrap();
         world.nodes = nodes.to_vec();
-        let plan = world.apply(annotations, spec).unwrap();
-        plan.lines().filter(|line| !line.starts_with(' ')).collect::<Vec<_>>().join("\n")
+        without_bodies(&world.apply(annotations, spec).unwrap())
     }
+}
+
+fn without_bodies(plan: &str) -> String {
+    plan.lines().filter(|line| !line.starts_with(' ')).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn late_in_a_burst_the_quick_steps_follow_the_rule() {
+    let mut world = World { order: BuildOrder::SlowStepsFirst, ..World::new() };
+    insta::assert_snapshot!(without_bodies(&world.apply(&json!({}), json!({"ports": [{"port": 80}]})).unwrap()));
+}
+
+#[test]
+fn an_ephemeral_ip_is_reserved_before_its_rule_is_replaced() {
+    let mut world = World::new();
+    world.apply(&json!({}), json!({"ports": [{"port": 80}]})).unwrap();
+    world.survey.resources.retain(|id, _| id.kind != Kind::Address);
+    insta::assert_snapshot!(world.apply(&json!({}), json!({"ports": [{"port": 81}]})).unwrap());
 }
 
 #[test]

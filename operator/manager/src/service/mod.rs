@@ -44,7 +44,7 @@ pub fn run(ServiceOptions { place, enabled, workers, azure, common, typed }: Ser
     let (site, scope) = (place.site()?, enabled.scope()?);
     targets?;
     Process { common, provider: Provider::default(), tenants: Tenants::default(), lease: LEASE }.run(
-        async |client, namespace| Workload::watch(client, namespace, site, scope).await,
+        async |client, namespace| Workload::watch(client, namespace, site, scope, workers.fast_builds).await,
         async |context, wakeups| {
             tokio::select! {
                 () = drive::<Controller>(context, &context.caches.services, wakeups, workers.concurrent_service_syncs) => {}

@@ -33,6 +33,10 @@ pub struct Workers {
     /// How many Services to work on at once; 0 is any number
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub concurrent_service_syncs: u16,
+    /// How many new Services are built in the fastest order at once; further ones spare the rate quota
+    // A hundred in three zones take 900 of a region's 1,500 writes a minute. Tests set it, to reach the other order.
+    #[arg(long, value_name = "N", default_value_t = 100, hide = true)]
+    pub fast_builds: u16,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, strum::Display)]

@@ -3,7 +3,7 @@
 use kube::ResourceExt;
 use plimsoll_gcp::Problem;
 use plimsoll_gcp::assumed::{self, Assumed};
-use plimsoll_gcp::service::{Blueprint, Layout, Scope, Settings, Site, Survey};
+use plimsoll_gcp::service::{Blueprint, BuildOrder, Layout, Scope, Settings, Site, Survey};
 use plimsoll_service::{Host, Pods, Selection};
 
 use super::claim::{is_held_by_another, is_served_already};
@@ -22,7 +22,8 @@ pub async fn preview(context: &Context, service: &Subject) -> Result<Preview, Pr
     match context.caches.scope.side_of(&service.0) {
         Some(_) if is_served_already(context, service).await? => Ok(Preview::nothing(SERVED_BY_ANOTHER)),
         Some(side) => {
-            let (survey, mut blueprint, plan) = prepare(context, &compute(context).await?, service, side).await?;
+            let (survey, mut blueprint, plan) =
+                prepare(context, &compute(context).await?, service, side, BuildOrder::Fastest).await?;
             let first = revocation::ahead_of(&plan, context, service, &survey).graphs.wanted;
             blueprint
                 .remarks

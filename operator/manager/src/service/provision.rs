@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::ServiceStatus;
 use plimsoll_gcp::compute::Compute;
-use plimsoll_gcp::service::{Allowance, Blueprint, FINALIZERS, Settings, Survey, finalizer};
+use plimsoll_gcp::service::{Allowance, Blueprint, BuildOrder, FINALIZERS, Settings, Survey, finalizer};
 use plimsoll_gcp::{Kind, Plan, Problem, Progress, Reason as Fault};
 use plimsoll_service::{Policy, Side};
 
@@ -29,7 +29,9 @@ pub async fn pass(context: &Context, handle: &mut Handle<Subject>, side: Side) -
         Policy::Cluster => context.caches.probe_users.join(key_of(&handle.object)).await,
         Policy::Local => context.caches.probe_users.leave(&key_of(&handle.object)),
     }
-    match prepare(context, &handle.occasion.reader(&compute), &handle.object, side).await {
+    let permit = handle.object.ingress().is_empty().then(|| context.caches.fast_builds.try_acquire());
+    let order = if matches!(permit, Some(Err(_))) { BuildOrder::SlowStepsFirst } else { BuildOrder::Fastest };
+    match prepare(context, &handle.occasion.reader(&compute), &handle.object, side, order).await {
         Ok(prepared) => match carry_out(context, &compute, handle, side, prepared).await {
             Err(Stop::Problem(problem)) => {
                 let allowance = Allowance::of(&handle.object.0);
@@ -91,10 +93,12 @@ pub async fn prepare(
     compute: &Compute,
     service: &Subject,
     side: Side,
+    order: BuildOrder,
 ) -> Result<(Survey, Blueprint, Plan), Problem> {
     let workload = &context.caches;
     workload.check_project()?;
-    let settings = Settings::new(&service.0, side, workload.layout(service))?;
+    let mut settings = Settings::new(&service.0, side, workload.layout(service))?;
+    settings.order = order;
     let mut selection = workload.selection(service, side, settings.request.policy);
     let mut survey = Survey::take(compute, &settings, selection.zones()).await?;
     survey.others_share_probes |= workload.probe_users.exist();
@@ -150,6 +154,7 @@ impl Report<'_> {
 
     async fn conclude(&self, handle: &mut Handle<Subject>, mut progress: Progress) -> Result<Verdict, Stop> {
         let Self { side, blueprint, plan, .. } = *self;
+        let migration = blueprint.probe_migration(plan, &mut progress);
         let commands = blueprint.leave_firewalls_to_host(plan, &mut progress);
         let obstacle =
             plan.obstacles.first().map(|obstacle| Problem::new(Fault::ResourceInUse, format!("{obstacle}.")));
@@ -174,14 +179,14 @@ impl Report<'_> {
             conditions::find(handle.object.conditions(), kind).map(|found| found.message.clone())
         };
         let advice = |handle: &Handle<Subject>| message(handle, Type::FirewallRulesManaged);
+        let remarks = [&blueprint.remarks[..], &migration.warnings].concat().join(" ");
         let earlier_advice = advice(handle);
         let earlier_remarks = message(handle, Type::LoadBalancerReady).unwrap_or_default();
         handle
             .report(|status, generation| {
                 set_ip(status, ip);
                 let mut conditions = conditions(status, generation);
-                conditions
-                    .set(Type::LoadBalancerReady, Finding::yes(Reason::Ready).saying(blueprint.remarks.join(" ")));
+                conditions.set(Type::LoadBalancerReady, Finding::yes(Reason::Ready).saying(remarks));
                 if commands.is_empty() {
                     conditions.remove(Type::FirewallRulesManaged);
                 } else {
@@ -196,9 +201,12 @@ impl Report<'_> {
         for warning in blueprint.warnings.iter().filter(|warning| !earlier_remarks.contains(*warning)) {
             handle.note(Note::Warning("WithoutEffect", warning.clone())).await;
         }
+        for warning in migration.warnings.iter().filter(|warning| !earlier_remarks.contains(*warning)) {
+            handle.note(Note::Warning("QuotaExceeded", warning.clone())).await;
+        }
         if let Some(ip) = ip.filter(|_| !self.stays_ready) {
             handle.note(Note::Normal("Provisioned", format!("The {side} load balancer is ready at {ip}"))).await;
         }
-        Ok(Verdict::Settled)
+        Ok(if migration.can_go_on { Verdict::Unfinished } else { Verdict::Settled })
     }
 }

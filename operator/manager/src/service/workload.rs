@@ -17,7 +17,7 @@ use kube::{Api, Client, ResourceExt};
 use plimsoll_gcp::Problem;
 use plimsoll_gcp::service::{Layout, Scope, Site};
 use plimsoll_service::{Host, Pods, Policy, Selection, Side};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore};
 
 use super::Subject;
 use super::probe_users::ProbeUsers;
@@ -39,6 +39,8 @@ pub struct Workload {
     /// Rung when a Service may have left resources behind.
     pub orphaned: Arc<Notify>,
     pub probe_users: Arc<ProbeUsers>,
+    /// A permit for each new Service that may be built in the fastest order at once.
+    pub fast_builds: Arc<Semaphore>,
     nodes: Store<Node>,
     slices: Store<EndpointSlice>,
     nodes_changed: Arc<Notify>,
@@ -72,6 +74,7 @@ impl Workload {
         namespace: &str,
         site: Site,
         scope: Scope,
+        fast_builds: u16,
     ) -> Result<(Self, UnboundedReceiver<Key>)> {
         let (services, nodes, slices, (queue, wakeups)) =
             (Writer::new(()), Writer::new(()), Writer::new(()), unbounded());
@@ -81,6 +84,7 @@ impl Workload {
             services: services.as_reader(),
             orphaned: Arc::default(),
             probe_users: Arc::default(),
+            fast_builds: Arc::new(Semaphore::new(fast_builds.into())),
             nodes: nodes.as_reader(),
             slices: slices.as_reader(),
             nodes_changed: Arc::default(),

@@ -12,6 +12,7 @@ pub struct ServiceStory {
     /// The field of the forwarding rule that tells the two apart, and its value under each.
     difference: (&'static str, [&'static str; 2]),
     moves_endpoint: bool,
+    setup: fn() -> Setup,
 }
 
 const SIDE_CHANGE: ServiceStory = ServiceStory {
@@ -19,6 +20,7 @@ const SIDE_CHANGE: ServiceStory = ServiceStory {
     second: || ServiceManifest::external("web"),
     difference: ("loadBalancingScheme", ["INTERNAL", "EXTERNAL"]),
     moves_endpoint: true,
+    setup: Setup::services,
 };
 
 /// A control case: the same, by a story that does not expect another IP.
@@ -30,7 +32,12 @@ const PROTOCOL_CHANGE: ServiceStory = ServiceStory {
     second: || ServiceManifest::external("web").ports(&[], &[8080]),
     difference: ("IPProtocol", ["TCP", "UDP"]),
     moves_endpoint: false,
+    setup: Setup::services,
 };
+
+/// The same for a Service that comes late in a burst, and so gets its rule before its address.
+const IN_A_BURST: ServiceStory =
+    ServiceStory { setup: || Setup::services().flag("--fast-builds", "0"), ..PROTOCOL_CHANGE };
 
 /// How the names of the Service's own resources end, which is what the controller lists by.
 async fn name_ending(s: &Scenario) -> Result<String> {
@@ -44,7 +51,7 @@ async fn name_ending(s: &Scenario) -> Result<String> {
 
 impl Story for ServiceStory {
     fn setup(&self) -> Setup {
-        Setup::services()
+        (self.setup)()
     }
 
     async fn plant(&self, s: &Scenario) -> Result<()> {
@@ -99,4 +106,9 @@ fn a_service_that_changes_its_side() -> Result<()> {
 #[test]
 fn a_service_that_changes_its_protocol() -> Result<()> {
     sweep(&PROTOCOL_CHANGE)
+}
+
+#[test]
+fn a_service_that_is_built_in_a_burst() -> Result<()> {
+    sweep(&IN_A_BURST)
 }

@@ -34,6 +34,12 @@ fn borrows(side: Side, kind: &str) -> Result<()> {
         s.comes_to_build(&service, moved).await?;
         s.expect_at_rest(&service).await?;
 
+        // The rule's IP is not ephemeral, so the Service cannot keep it.
+        service.annotate(NAMED, None).await?;
+        let own = s.comes_to_build(&service, json!({"addresses": [{"status": "IN_USE"}]})).await?;
+        assert_ne!(own["addresses"][0]["address"], by_name);
+        comes_to_publish(&service, text(&own["addresses"][0]["address"])).await?;
+
         service.delete().await?;
         service.gone().await?;
         assert_eq!(s.cloud.resources().await?, before);

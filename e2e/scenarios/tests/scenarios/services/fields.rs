@@ -232,7 +232,13 @@ fn the_advice_to_a_host_project_follows_what_its_administrators_did() -> Result<
         service.comes_to_have(json!({"status": {"conditions": [{"type": "LoadBalancerReady"}]}})).await?;
 
         service.patch_spec(json!({"loadBalancerSourceRanges": ["192.0.2.0/24"]})).await?;
-        service.condition_saying("FirewallRulesManaged", "False", &["update", "192.0.2.0/24"]).await.map(drop)
+        service.condition_saying("FirewallRulesManaged", "False", &["update", "192.0.2.0/24"]).await?;
+
+        // A refused Service still says that their rule admits too much, and leaves it to them.
+        let writes = s.cloud.writes().await?.len();
+        service.annotate(super::NAMED, Some("missing")).await?;
+        service.refused(&["missing", "More gets in than the Service allows", "Have project host narrow"]).await?;
+        s.cloud.expect_no_writes_after(writes).await
     })
 }
 
@@ -258,5 +264,30 @@ fn a_shared_vpc_gets_its_firewall_rules_where_that_is_allowed() -> Result<()> {
         let service = s.namespace.expose(&ServiceManifest::internal("forbidden")).await?;
         service.condition_saying("FirewallRulesManaged", "False", &["8080", "10256"]).await?;
         s.unexpose_leaves_nothing(&service).await
+    })
+}
+
+#[test]
+fn a_rule_that_a_host_project_no_longer_lets_us_narrow_is_reported() -> Result<()> {
+    services_scenario(async |s| {
+        crate::fixtures::foreign_network(&s.cloud, "host", "shared", &[("nodes", &s.cloud.range(0))]).await?;
+        s.add_nodes_to("projects/host/regions/us-central1/subnetworks/nodes", "a").await?;
+        s.restart_with(&[BOTH_SIDES[0], "--host-project=host", "--network=shared", "--subnet=nodes"]).await?;
+        let service = s.namespace.expose(&ServiceManifest::internal("web").ports(&[8080, 8081], &[])).await?;
+        let forbidden = json!({"type": "error", "reason": "forbidden"});
+        s.cloud.fault(json!({"path": "/projects/host/global/firewalls", "write": true, "effect": forbidden})).await?;
+
+        let sources = json!({"loadBalancerSourceRanges": ["192.0.2.0/24"]});
+        let narrow = ServiceManifest::internal("web").spec(sources);
+        s.namespace.apply_service(&narrow).await?;
+        service.condition_saying("FirewallRulesManaged", "False", &["update", "192.0.2.0/24"]).await?;
+        service.event("Warning", "--allow=tcp:8080 --source-ranges=192.0.2.0/24").await?;
+        s.comes_to_build(&service, json!({"forwardingRules": [{"ports": ["8080"]}]})).await?;
+
+        s.namespace.apply_service(&narrow.annotation(super::NAMED, "missing")).await?;
+        service.refused(&["missing", "More gets in than the Service allows", "Cannot update"]).await?;
+        s.cloud.clear_faults().await?;
+        service.touch().await?;
+        s.comes_to_build(&service, json!({"firewalls": [{}, {"sourceRanges": ["192.0.2.0/24"]}]})).await.map(drop)
     })
 }

@@ -1,5 +1,6 @@
 //! All `Cluster` Services share one health check, and one firewall rule for it.
 
+use anyhow::ensure;
 use futures::future::try_join_all;
 use plimsoll_scenarios::{
     KubeProxy, PROJECT, Result, Scenario, Service, ServiceManifest, Value, eventually, has, json, services_scenario,
@@ -62,7 +63,8 @@ async fn give_its_own_probes(s: &Scenario, service: &Service) -> Result<()> {
         own
     };
     let name = text(&address["name"]);
-    let of_the_check = ["type", "httpHealthCheck", "checkIntervalSec", "timeoutSec", "healthyThreshold"];
+    let of_the_check =
+        ["type", "httpHealthCheck", "checkIntervalSec", "timeoutSec", "healthyThreshold", "unhealthyThreshold"];
     s.cloud.post("regions/us-central1/healthChecks", copy(check, name, &of_the_check)).await?;
     let of_the_rule = ["network", "allowed", "sourceRanges", "targetTags"];
     s.cloud.post("global/firewalls", copy(&rule, &name.replacen("-ext-", "-ext-hc-", 1), &of_the_rule)).await?;
@@ -71,6 +73,15 @@ async fn give_its_own_probes(s: &Scenario, service: &Service) -> Result<()> {
     s.cloud.delete(text(&check["selfLink"])).await?;
     s.cloud.delete(text(&rule["selfLink"])).await?;
     service.annotate(MARKER, None).await
+}
+
+async fn comes_to_have_parts(s: &Scenario, parts: &[String]) -> Result<()> {
+    eventually("the move to the shared probes", async || {
+        let found = s.cloud.balancer_parts().await?;
+        ensure!(found == parts, "the cloud has {found:#?}");
+        Ok(())
+    })
+    .await
 }
 
 #[test]
@@ -88,10 +99,38 @@ fn a_service_with_probes_of_its_own_moves_to_the_shared_ones_without_a_failed_co
         let client = s.service_client(&service, 8080, &s.cloud.address(0, 1)).await?;
         let upgrade = async {
             s.start_operator().await?;
-            s.pass(&service).await
+            comes_to_have_parts(s, &as_new).await
         };
         assert!(client.never_fails_during(upgrade).await? > 0);
-        assert_eq!(s.cloud.balancer_parts().await?, as_new);
         service.comes_to_have(json!({"metadata": {"annotations": {MARKER: "gcp"}}})).await.map(drop)
+    })
+}
+
+#[test]
+fn a_full_quota_holds_up_only_the_move_to_the_shared_probes() -> Result<()> {
+    services_scenario(async |s| {
+        s.add_nodes("a").await?;
+        let service = s.namespace.expose(&ServiceManifest::external("web")).await?;
+        let as_new = s.cloud.balancer_parts().await?;
+        s.kill_operator();
+        give_its_own_probes(s, &service).await?;
+        let set_quota = async |s: &Scenario, metric: &str, limit: u8| {
+            s.cloud.control("quotas", json!({"project": PROJECT, "metric": metric, "limit": limit})).await
+        };
+        set_quota(s, "HEALTH_CHECKS", 1).await?;
+        set_quota(s, "FIREWALLS", 3 + 2).await?;
+        s.start_operator().await?;
+
+        service.condition_saying("LoadBalancerReady", "True", &["keeps", "HEALTH_CHECKS", "FIREWALLS"]).await?;
+        service.event("Warning", "until the quota has room").await?;
+        service.patch_spec(json!({"sessionAffinity": "ClientIP", "ports": [{"port": 9090}]})).await?;
+        let edited =
+            json!({"backendServices": [{"sessionAffinity": "CLIENT_IP"}], "forwardingRules": [{"ports": ["9090"]}]});
+        s.comes_to_build(&service, edited).await?;
+
+        set_quota(s, "HEALTH_CHECKS", 2).await?;
+        set_quota(s, "FIREWALLS", 3 + 3).await?;
+        service.touch().await?;
+        comes_to_have_parts(s, &as_new).await
     })
 }

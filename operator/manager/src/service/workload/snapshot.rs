@@ -21,6 +21,7 @@ impl Workload {
             services: store(Vec::new()),
             orphaned: Arc::default(),
             probe_users: Arc::default(),
+            fast_builds: Arc::new(tokio::sync::Semaphore::new(0)),
             nodes: store(nodes),
             slices: store(slices),
             nodes_changed: Arc::default(),
