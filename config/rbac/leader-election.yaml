@@ -4,14 +4,10 @@ metadata:
   name: capg-leader-election-role
   namespace: capg-system
 rules:
-  # A create cannot be limited by name.
+  # Not limited by name, since each further shard has a Lease of its own.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [create]
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    resourceNames: [controller-leader-election-capg]
-    verbs: [get, update]
+    verbs: [create, get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -11,7 +11,7 @@ use tracing_subscriber::fmt::format::{JsonFields, Writer};
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields, FormattedFields};
 use tracing_subscriber::registry::{LookupSpan, Scope};
 
-use crate::cli::{LogFormat, Logs};
+use crate::flags::{LogFormat, Logs};
 
 pub fn start(options: &Logs) {
     // Other crates stay quiet at every level: their debug output can hold request bodies.

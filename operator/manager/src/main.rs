@@ -1,38 +1,26 @@
 //! The `plimsoll` binary.
 
-mod access;
-mod annotations;
-mod azure;
-mod cli;
-mod cluster;
-mod conditions;
-mod context;
-mod control;
-mod credentials;
-mod inspect;
-mod kubernetes;
+mod command;
+mod flags;
 mod leader;
 mod logging;
-mod machine;
-mod memory;
-mod metrics;
-mod migrate;
-mod preview;
+mod process;
 mod run;
 mod serve;
-mod service;
-mod takeover;
-mod template;
-mod text;
+mod services;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
+use plimsoll_cli::{describe, migrate, output, plan};
 
-use crate::cli::Command;
-use crate::inspect::{describe, output, plan};
+use crate::command::Command;
+
+/// glibc would keep what a burst of passes has freed, which counts against the pod's limit.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let command = Command::parse();
@@ -44,7 +32,7 @@ fn main() -> ExitCode {
     let succeeded = |()| ExitCode::SUCCESS;
     let result = match command {
         Command::Run(options) => run::run(*options).map(succeeded),
-        Command::Services(options) => service::run(*options).map(succeeded),
+        Command::Services(options) => services::run(*options).map(succeeded),
         Command::Plan(options) => plan::run(&options),
         Command::Describe(options) => describe::run(&options),
         Command::Migrate(command) => migrate::run(&command),

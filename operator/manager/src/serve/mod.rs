@@ -12,11 +12,10 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::middleware::from_fn_with_state;
 use axum::routing::get;
-use kube::Client;
+use plimsoll_controller::manager::Manager;
 use tokio::net::TcpListener;
 
-use crate::cli::{Listen, Listeners};
-use crate::metrics::Metrics;
+use crate::flags::{Listen, Listeners};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -38,11 +37,20 @@ impl Readiness {
     }
 }
 
-pub async fn start(options: &Listeners, client: Client, metrics: Arc<Metrics>) -> Result<Readiness> {
+pub async fn start(options: &Listeners, manager: &Manager) -> Result<Readiness> {
+    let Manager { client, metrics, watch_failed, .. } = manager.clone();
     let readiness = Readiness::default();
     if let Some(listener) = bind("--health-addr", options.health_addr).await? {
         let readiness = readiness.clone();
-        let routes = Router::new().route("/healthz", get("ok")).route("/readyz", get(async move || readiness.reply()));
+        let liveness = async move || {
+            if watch_failed.is_cancelled() {
+                Err((StatusCode::INTERNAL_SERVER_ERROR, "a watch has ended"))
+            } else {
+                Ok("ok")
+            }
+        };
+        let routes =
+            Router::new().route("/healthz", get(liveness)).route("/readyz", get(async move || readiness.reply()));
         tokio::spawn(axum::serve(listener, routes).into_future());
     }
     if let Some(listener) = bind("--diagnostics-address", options.diagnostics_address).await? {

@@ -16,7 +16,7 @@ use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
 use tokio_rustls::rustls::{ALL_VERSIONS, ServerConfig, SupportedCipherSuite, SupportedProtocolVersion, version};
 use tokio_rustls::server::TlsStream;
 
-use crate::cli::{Listeners, TlsVersion};
+use crate::flags::{Listeners, TlsVersion};
 
 const HANDSHAKE_DEADLINE: Duration = Duration::from_secs(10);
 const ONLY_TLS13: &[&SupportedProtocolVersion] = &[&version::TLS13];

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use anyhow::Context;
 use plimsoll_sandbox::Relay;
-use plimsoll_scenarios::{Call, Cluster, Object, Result, Scenario, capi_scenario, eventually, json, scenario};
+use plimsoll_scenarios::{Call, Cluster, Object, Result, Scenario, capi_scenario, eventually, json, scenario, text};
 use rustix::process::Signal;
 use tokio::net::TcpListener;
 
@@ -44,6 +45,34 @@ fn sigterm_hands_the_lease_over() -> Result<()> {
         exits_with(&mut leader.operator.process, 0).await?;
         // The lease has an hour left, so it was given up.
         finishes(s, &lease, &standby, &cluster).await
+    })
+}
+
+#[test]
+fn shards_that_share_a_namespace_have_one_leader_each() -> Result<()> {
+    scenario(async |s| {
+        let usual = prepare_election(s).await?;
+        let replica = async |name, shard| {
+            let mut launch = launch(s, name).await?;
+            launch.arguments.push(format!("--watch-filter={shard}"));
+            Replica::start(s, launch).await
+        };
+        let first = replica("first", "a").await?;
+        first.leads(&usual).await?;
+
+        let second = replica("second", "b").await?;
+        let name = eventually("a second Lease", async || {
+            let leases = s.namespace.list("coordination.k8s.io/v1", "Lease").await?;
+            let mut names = leases.iter().map(|lease| text(&lease["metadata"]["name"]).to_owned());
+            names.find(|name| *name != usual.name).context("there is none")
+        });
+        second.leads(&s.namespace.object("coordination.k8s.io/v1", "Lease", &name.await?)).await?;
+        first.leads(&usual).await?;
+
+        // A free Lease of the usual name must not give the second shard two leaders.
+        drop(first);
+        usual.delete().await?;
+        replica("third", "b").await?.stands_by(s).await
     })
 }
 

@@ -57,11 +57,10 @@ fn it_grants_these_verbs_and_no_more() -> Result<()> {
             ("gcpclusters.infrastructure.cluster.x-k8s.io", "get list watch patch"),
             ("gcpmachines.infrastructure.cluster.x-k8s.io", "get list watch patch"),
             ("gcpmachinetemplates.infrastructure.cluster.x-k8s.io", "get list watch"),
-            ("leases.coordination.k8s.io", "create"),
+            ("leases.coordination.k8s.io", "get create update"),
         ] {
             assert_eq!(granted(s, target, "capg-system", "any").await?, expected, "{target}");
         }
-        assert_eq!(granted(s, "leases.coordination.k8s.io", "capg-system", LEASE).await?, "get create update");
         assert_eq!(granted(s, "leases.coordination.k8s.io", "kube-system", LEASE).await?, "");
         Ok(())
     })

@@ -1,0 +1,151 @@
+//! What `describe` says of Compute Engine's resources, and reads of the VMs behind them.
+
+use std::collections::BTreeSet;
+
+use futures::future::{join_all, try_join_all};
+use kube::{Resource, ResourceExt};
+use plimsoll_controller::conditions::{self, Type};
+use plimsoll_controller::kubernetes::Object;
+use plimsoll_controller::record::machine;
+use plimsoll_crds::GCPMachine;
+use plimsoll_engine::{Observed, ResourceId};
+use plimsoll_gcp::compute::{Compute, Error, Health};
+use plimsoll_gcp::{Id, Kind, Scope};
+use serde_json::Value;
+
+use super::tree::{Branch, Described, Role, State, Vms};
+use crate::google::listener;
+use crate::json::{items, text};
+use crate::plan::Shown;
+
+/// Each costs a call, and a large Service may have thousands.
+const UNHEALTHY_VMS_READ: usize = 20;
+
+impl Described for Id {
+    fn role(&self) -> Role {
+        match self.kind {
+            Kind::ForwardingRule => Role::Frontend,
+            Kind::Network | Kind::Subnet | Kind::Router | Kind::Route | Kind::Firewall => Role::Surroundings,
+            _ => Role::Path,
+        }
+    }
+
+    fn facts(&self, body: &Value) -> Vec<String> {
+        let field = |name: &str| text(&body[name]).to_owned();
+        let mut facts = match (self.kind, &self.scope) {
+            (Kind::ForwardingRule, _) => {
+                let reach = if body["allowGlobalAccess"] == true { "global access" } else { "" };
+                vec![field("loadBalancingScheme").to_lowercase(), field("IPProtocol"), reach.to_owned()]
+            }
+            (Kind::Address, _) => vec![field("address")],
+            (Kind::Subnet, _) => vec![field("ipCidrRange")],
+            (Kind::HealthCheck, _) => vec![probe(body)],
+            (Kind::Firewall, _) => vec![traffic(body)],
+            (_, Scope::Zone(zone)) => vec![zone.clone()],
+            _ => Vec::new(),
+        };
+        facts.retain(|fact| !fact.is_empty());
+        facts
+    }
+
+    fn listener(body: &Value) -> String {
+        listener(body)
+    }
+}
+
+fn probe(check: &Value) -> String {
+    let kind = text(&check["type"]);
+    let block = &check[format!("{}HealthCheck", kind.to_lowercase())];
+    if block.is_null() { kind.to_owned() } else { format!("{kind} :{}{}", block["port"], text(&block["requestPath"])) }
+}
+
+fn traffic(rule: &Value) -> String {
+    let joined = |list: &[Value]| list.iter().map(text).collect::<Vec<_>>().join(",");
+    let (verb, list) = if items(&rule["denied"]).is_empty() { ("allows", "allowed") } else { ("denies", "denied") };
+    let protocols = items(&rule[list]).iter().map(|entry| {
+        format!("{}:{}", text(&entry["IPProtocol"]), joined(items(&entry["ports"]))).trim_end_matches(':').to_owned()
+    });
+    let (way, peers) = match text(&rule["direction"]) {
+        "EGRESS" => ("to", items(&rule["destinationRanges"]).to_vec()),
+        _ => ("from", [items(&rule["sourceRanges"]), items(&rule["sourceTags"])].concat()),
+    };
+    let peers = if peers.is_empty() { String::new() } else { format!(" {way} {}", joined(&peers)) };
+    format!("{verb} {}{peers}", protocols.collect::<Vec<_>>().join(" "))
+}
+
+/// The VMs behind each of our backend services, with the control-plane `machines` that have yet to join.
+pub async fn vms(compute: &Compute, observed: &Observed<Id>, machines: &[GCPMachine]) -> Result<Vms<Id>, Error> {
+    let services = observed.ours().filter(|(id, _)| id.kind == Kind::BackendService);
+    let reads = services.map(|(service, found)| async move {
+        let (health, used) = (compute.health(service).await?, service.references(&found.body));
+        let check = used.iter().find(|id| id.kind == Kind::HealthCheck).and_then(|id| observed.body(id));
+        let mut groups = Vec::new();
+        for group in used.iter().filter(|id| matches!(id.kind, Kind::Group | Kind::EndpointGroup)) {
+            let members = members(compute, observed, group, &health).await?;
+            let mut vms = judge(compute, &members, &health, check).await;
+            vms.extend(machines.iter().filter_map(|machine| outsider(machine, group, &members)));
+            groups.push(((service.clone(), group.clone()), vms));
+        }
+        Ok::<_, Error>(groups)
+    });
+    Ok(try_join_all(reads).await?.into_iter().flatten().collect())
+}
+
+async fn members(
+    compute: &Compute,
+    observed: &Observed<Id>,
+    group: &Id,
+    health: &Health,
+) -> Result<BTreeSet<Id>, Error> {
+    if group.kind == Kind::Group {
+        return compute.members(group).await;
+    }
+    // A Service has one group in each zone.
+    let parts = observed.resources.keys().filter(|id| id.parent().as_ref() == Some(group));
+    let attached = parts.map(|part| Id::new(Kind::Instance, &part.project, part.scope.clone(), part.name()));
+    Ok(attached.chain(health.keys().filter(|vm| vm.scope == group.scope).cloned()).collect())
+}
+
+async fn judge(compute: &Compute, members: &BTreeSet<Id>, health: &Health, check: Option<&Value>) -> Vec<Branch> {
+    let unhealthy: Vec<&Id> = members.iter().filter(|vm| health.get(vm) != Some(&true)).collect();
+    let bodies = join_all(unhealthy.iter().take(UNHEALTHY_VMS_READ).map(|vm| compute.get(vm))).await;
+    let branch = |vm: &Id| {
+        let place = unhealthy.iter().position(|other| *other == vm);
+        let cause = place.map(|place| match bodies.get(place) {
+            Some(Ok(None)) => "The VM does not exist.".to_owned(),
+            Some(Ok(Some(body))) if body["status"] != "RUNNING" => format!("The VM is {}.", text(&body["status"])),
+            _ => format!(
+                "It fails the health check {}: nothing answers there yet, or no firewall rule lets the probes in.",
+                check.map(probe).unwrap_or_default()
+            ),
+        });
+        Branch {
+            kind: vm.noun(),
+            name: vm.name.clone(),
+            resource: Some(vm.to_string()),
+            state: Some(if cause.is_some() { State::Unhealthy } else { State::Healthy }),
+            causes: cause.into_iter().collect(),
+            ..Branch::default()
+        }
+    };
+    members.iter().map(branch).collect()
+}
+
+/// A machine that belongs in the group and is not in it, with its own account of why.
+fn outsider(machine: &GCPMachine, group: &Id, members: &BTreeSet<Id>) -> Option<Branch> {
+    let provider_id = machine.spec.provider_id.as_deref().unwrap_or_default();
+    let is_member = members.iter().any(|vm| provider_id.rsplit('/').next() == Some(&vm.name));
+    if is_member || machine::recorded_group(machine.meta()).as_ref() != Some(group) {
+        return None;
+    }
+    let failing = [Type::Ready, Type::LoadBalancerMember]
+        .into_iter()
+        .find_map(|kind| conditions::find(machine.conditions(), kind).filter(|condition| condition.status != "True"));
+    Some(Branch {
+        kind: "GCPMachine",
+        name: machine.name_any(),
+        state: Some(State::NotAMember),
+        causes: failing.iter().map(|condition| format!("{}: {}", condition.reason, condition.message)).collect(),
+        ..Branch::default()
+    })
+}

@@ -1,0 +1,18 @@
+//! The commands that only read: `plan`, `describe` and `migrate`. They use the controllers' own steps.
+
+mod azure;
+mod cluster;
+mod controller_flags;
+pub mod describe;
+mod google;
+mod interruption;
+mod json;
+mod kubectl;
+mod live;
+mod manifest;
+pub mod migrate;
+pub mod output;
+pub mod plan;
+mod runtime;
+mod service;
+mod target;

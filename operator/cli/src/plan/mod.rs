@@ -1,0 +1,162 @@
+//! `plimsoll plan`.
+
+mod fields;
+mod mermaid;
+mod planner;
+mod report;
+mod steps;
+mod text;
+mod unplanned;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use clap::{Args, ValueEnum, ValueHint};
+
+use self::mermaid::Mermaid;
+use self::planner::{Goal, Planner};
+use self::report::Report;
+use self::unplanned::Unplanned;
+use super::live::{Live, LiveFlags};
+use super::manifest::{Manifests, Namespace};
+use super::output::{self, Format};
+use super::target::{Kind, Query, Target};
+
+pub use self::report::{Entry, ObjectPlan, Shown, Verb, uses};
+pub use self::steps::is_replacement;
+
+/// As `kubectl diff` has them.
+const DIFFERENCES: u8 = 1;
+pub const FAILURE: u8 = 2;
+
+#[derive(Debug, Args)]
+#[command(
+    args_override_self = true,
+    after_help = "Exit status: 0 if nothing differs, 1 if something does, 2 on an error."
+)]
+pub struct Options {
+    /// A GCPCluster, Cluster or Service, as NAME, TYPE/NAME or TYPE NAME [default: all in the files or the namespace]
+    #[arg(value_name = "NAME", num_args = 0..=2)]
+    object: Vec<String>,
+    /// Plan as if this file or folder were applied; - is standard input (repeatable)
+    #[arg(long, short = 'f', value_name = "FILE", value_hint = ValueHint::AnyPath)]
+    filename: Vec<PathBuf>,
+    /// Plan the files as new objects, with no cluster, cloud or credentials
+    #[arg(long, requires = "filename")]
+    offline: bool,
+    /// Plan as if the objects were deleted
+    #[arg(long, conflicts_with = "offline")]
+    delete: bool,
+    /// The form of the output
+    #[arg(long, short = 'o', value_name = "FORMAT", default_value = "text")]
+    output: Output,
+    #[command(flatten)]
+    live: LiveFlags,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Output {
+    Text,
+    Json,
+    Yaml,
+    Mermaid,
+}
+
+pub fn run(options: &Options) -> Result<ExitCode> {
+    let query = Query::parse(&options.object)?;
+    let query = query.as_ref();
+    let report = if options.offline {
+        crate::runtime::block_on(offline(options, query))?
+    } else {
+        crate::runtime::block_on(online(options, query))?
+    };
+    match options.output {
+        Output::Text => Format::Text.print(&report)?,
+        Output::Json => Format::Json.print(&report)?,
+        Output::Yaml => Format::Yaml.print(&report)?,
+        Output::Mermaid => output::print_plain(&Mermaid(&report).to_string())?,
+    }
+    let mut status = if report.plans.iter().any(ObjectPlan::has_differences) { DIFFERENCES } else { 0 };
+    for ObjectPlan { target, error, .. } in &report.plans {
+        if let Some(error) = error {
+            output::complain(&format!("{target}: {error}"));
+            status = FAILURE;
+        }
+    }
+    Ok(status.into())
+}
+
+async fn offline(options: &Options, query: Option<&Query>) -> Result<Report> {
+    let files = read(options, options.live.kube.namespace.as_deref().unwrap_or("default"))?;
+    let mut plans = Vec::new();
+    for target in choose(&files, query)?.iter().filter(|target| query.is_some() || files.wants_one(target)) {
+        plans.push(planner::offline(&options.live.controller, &files, target).await);
+    }
+    let (unplanned, refused) = Unplanned::judge(&files, None).await?;
+    plans.extend(refused);
+    unless_empty(Report { plans, unplanned }, &files)
+}
+
+async fn online(options: &Options, query: Option<&Query>) -> Result<Report> {
+    let live = Live::connect(&options.live).await?;
+    let files = read(options, live.client.default_namespace())?;
+    let targets = match query {
+        _ if !options.filename.is_empty() => choose(&files, query)?,
+        Some(query) => vec![live.find(query).await?],
+        None => live.all().await?,
+    };
+    let mut planner = Planner::new(&live, &files, if options.delete { Goal::Deletion } else { Goal::Spec })?;
+    let mut plans = Vec::new();
+    for target in &targets {
+        if query.is_some() || planner.concerns_us(target).await? {
+            plans.push(planner.plan(target).await);
+        }
+    }
+    let (unplanned, refused) = if options.delete {
+        (Unplanned::unjudged(&files), Vec::new())
+    } else {
+        Unplanned::judge(&files, Some(&live)).await?
+    };
+    plans.extend(refused);
+    unless_empty(Report { plans, unplanned }, &files)
+}
+
+fn read(options: &Options, namespace: &str) -> Result<Manifests> {
+    let is_required = options.live.kube.namespace.is_some();
+    let namespace = if is_required { Namespace::Required(namespace) } else { Namespace::Default(namespace) };
+    Manifests::read(&options.filename, namespace)
+}
+
+/// The files' GCPClusters and Services, or those that the query means.
+fn choose(files: &Manifests, query: Option<&Query>) -> Result<Vec<Target>> {
+    let Some(query) = query else {
+        return Ok(files
+            .targets()
+            .filter(|target| matches!(target.kind, Kind::GCPCluster | Kind::Service))
+            .cloned()
+            .collect());
+    };
+    for kind in query.kinds() {
+        let named = files.targets().filter(|target| (target.kind, &target.name) == (kind, &query.name));
+        let chosen: Vec<Target> = named.filter_map(|target| files.planned_for(target)).collect();
+        if !chosen.is_empty() {
+            return Ok(chosen);
+        }
+    }
+    bail!("the files have no {query}")
+}
+
+fn unless_empty(report: Report, files: &Manifests) -> Result<Report> {
+    if !report.plans.is_empty() {
+        return Ok(report);
+    }
+    let kinds = files.kinds();
+    let found = if kinds.is_empty() { "they are empty".to_owned() } else { format!("they have {}", kinds.join(", ")) };
+    let hint = if kinds.iter().any(|kind| kind == "ClusterClass" || kind == "Cluster") {
+        "\nCluster API makes the GCPCluster of a ClusterClass itself. Plan that by name, once it exists."
+    } else {
+        ""
+    };
+    bail!("the files have no GCPCluster and no Service of type LoadBalancer; {found}{hint}")
+}

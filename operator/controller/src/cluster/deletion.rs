@@ -1,0 +1,142 @@
+//! The pass that deletes a cluster. The finalizer goes only when a fresh look finds nothing to do.
+
+use kube::Resource;
+use plimsoll_cloud::Problem;
+use plimsoll_crds::GCPCluster;
+use plimsoll_engine::{Action, Outcome};
+use plimsoll_gcp::cluster::{Holder, Location, Teardown};
+use plimsoll_gcp::compute::{ErrorKind, Writer};
+use plimsoll_gcp::{Id, Kind, Plan, Progress};
+
+use super::related::{neighbours, remaining_machines};
+use super::teardown::TeardownPlan;
+use super::{status, takeover};
+use crate::capi::Cluster;
+use crate::conditions::Reason;
+use crate::credentials;
+use crate::google::{Execution, failure_of, under_way};
+use crate::kubernetes::{Event, Handle};
+use crate::provider::Context;
+use crate::reconciler::{PassError, PassOutcome};
+use crate::record::annotations::{LOCATION, is_cleaned_up, read_json};
+use crate::record::cluster::CLAIM;
+
+pub async fn pass(
+    context: &Context,
+    handle: &mut Handle<GCPCluster>,
+    cluster: Option<&Cluster>,
+) -> Result<PassOutcome, PassError> {
+    if !CLAIM.is_on(handle.object.meta()) {
+        return Ok(PassOutcome::Waiting);
+    }
+    if is_cleaned_up(handle.object.meta()) {
+        return credentials::release_and_finalize(context, handle).await;
+    }
+    takeover::adopt(context, handle).await?;
+    let (Some(mark), Some(location)) = (CLAIM.mark(handle.object.meta())?, built_in(&handle.object)?) else {
+        return credentials::release_and_finalize(context, handle).await;
+    };
+    credentials::hold_for_cluster(context, handle).await?;
+    takeover::verify(context, handle, &mark).await?;
+    // They need the load balancer to drain, and would keep the network in use.
+    let mut others = remaining_machines(context, &handle.object);
+    if let Some(first) = others.pop_first() {
+        let message =
+            format!("Waiting for GCPMachine {first} and {} more to be deleted. Delete the Cluster.", others.len());
+        handle
+            .report(|status, generation| status::deleting(status, generation, Reason::WaitingForMachines, &message))
+            .await?;
+        return Ok(PassOutcome::Waiting);
+    }
+
+    let neighbours = neighbours(context, &handle.object);
+    let TeardownPlan { compute, unfinished, teardown, plan } =
+        TeardownPlan::survey(&context.access, &handle.object, &neighbours, &mark, &location).await?;
+    let execution = Execution {
+        manager: &context.manager,
+        is_current: context.caches.is_current(&context.caches.gcp_clusters, cluster),
+        plan: &plan,
+        observed: &teardown.graphs.observed,
+        writer: Writer::new(&compute, &unfinished).signed_by(&mark),
+        is_repair: false,
+    };
+    let progress = execution
+        .run(handle, |status, generation, now| {
+            status::deleting(
+                status,
+                generation,
+                Reason::Deleting,
+                &under_way(&plan, now, |_| true).unwrap_or_default(),
+            );
+        })
+        .await;
+
+    let is_network = |action: &Action<Id>| action.target.kind == Kind::Network;
+    if failure_of(&plan, &progress, is_network)
+        .is_some_and(|problem| problem.reason == plimsoll_cloud::Reason::ResourceInUse)
+    {
+        let graphs = teardown.restoration(&progress);
+        let plan = graphs.plan(&mark)?;
+        let restored =
+            Execution { plan: &plan, observed: &graphs.observed, ..execution }.run(handle, |_, _, _| {}).await;
+        failure_of(&plan, &restored, |_| true).map_or(Ok(()), Err)?;
+    }
+
+    let Some(leftovers) = leftovers(&teardown, &plan, &progress)? else { return Ok(PassOutcome::Unfinished) };
+    for note in leftovers {
+        handle.publish(note).await;
+    }
+    credentials::release_and_finalize(context, handle).await
+}
+
+/// An object that was handed to another system keeps its resources. Only our finalizer must not trap it.
+pub async fn disown(context: &Context, handle: &mut Handle<GCPCluster>) -> Result<PassOutcome, PassError> {
+    let metadata = handle.object.meta();
+    if handle.is_deleting() && CLAIM.is_on(metadata) && matches!(CLAIM.mark(metadata), Ok(Some(_))) {
+        return credentials::release_and_finalize(context, handle).await;
+    }
+    Ok(PassOutcome::Waiting)
+}
+
+/// Where something may have been built.
+pub fn built_in(object: &GCPCluster) -> Result<Option<Location>, Problem> {
+    let has_links = object.status.as_ref().is_some_and(|status| status.network.is_some());
+    Ok(read_json(object.meta(), LOCATION)?.or_else(|| has_links.then(|| Location::of(&object.spec))))
+}
+
+/// What to say of the resources that stay, if the deletion is complete.
+fn leftovers(teardown: &Teardown, plan: &Plan, progress: &Progress) -> Result<Option<Vec<Event>>, Problem> {
+    const REASON: &str = "LeftStanding";
+    // Google knows of users that no list of ours shows, such as VMs in another project.
+    let only_shared = plan.actions.iter().all(|action| action.target.kind.is_shared());
+    let in_use: Vec<String> = (progress.outcomes.iter())
+        .filter_map(|outcome| match outcome {
+            Outcome::Failed(error) if error.kind == ErrorKind::InUse => Some(error.to_string()),
+            _ => None,
+        })
+        .collect();
+    let is_held_by_the_unseen = only_shared && !in_use.is_empty();
+    if let Some(doubt) = teardown.doubt.as_ref().filter(|_| is_held_by_the_unseen) {
+        return Err(doubt.clone());
+    }
+
+    let is_excused =
+        |problem: &Problem| is_held_by_the_unseen && problem.reason == plimsoll_cloud::Reason::ResourceInUse;
+    if let Some(problem) = plan.actions.iter().find_map(|action| {
+        failure_of(plan, progress, |other| other.target == action.target).filter(|problem| !is_excused(problem))
+    }) {
+        return Err(problem);
+    }
+    if !plan.actions.is_empty() && !is_held_by_the_unseen || teardown.departing.is_some() {
+        return Ok(None);
+    }
+    if let Some(obstacle) = plan.obstacles.iter().find(|obstacle| !obstacle.id().kind.is_shared()) {
+        return Err(Problem::new(plimsoll_cloud::Reason::ResourceInUse, format!("{obstacle}. Delete or detach that.")));
+    }
+    let kept = teardown.kept.iter().map(|(id, holder)| {
+        let text = format!("{id} is left standing, because {holder} still uses it");
+        if matches!(holder, Holder::Cluster(_)) { Event::Normal(REASON, text) } else { Event::Warning(REASON, text) }
+    });
+    let blocked = plan.obstacles.iter().map(ToString::to_string).chain(in_use);
+    Ok(Some(kept.chain(blocked.map(|why| Event::Warning(REASON, format!("Left standing: {why}")))).collect()))
+}

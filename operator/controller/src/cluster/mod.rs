@@ -1,0 +1,18 @@
+//! The GCPCluster controller. Start at `controller.rs`, and go on to `provision.rs`.
+
+mod backends;
+mod controller;
+mod deletion;
+mod dns;
+mod endpoint;
+mod health;
+mod prerequisites;
+mod preview;
+mod provision;
+mod related;
+mod status;
+pub mod takeover;
+mod teardown;
+
+pub use controller::run;
+pub use preview::ClusterScope;

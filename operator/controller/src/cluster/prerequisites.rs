@@ -1,0 +1,80 @@
+//! Reports on what others have to provide: firewall rules that we may not create, and NAT. Neither holds anything up.
+
+use plimsoll_cloud::{Problem, Reason as Fault};
+use plimsoll_crds::GCPCluster;
+use plimsoll_gcp::Progress;
+use plimsoll_gcp::cluster::{Blueprint, Settings};
+use plimsoll_gcp::compute::Compute;
+
+use super::status;
+use crate::conditions::{self, Finding, Reason, Status, Type};
+use crate::google::reader;
+use crate::kubernetes::{Event, Handle, Object};
+
+/// Sets both conditions. Returns why one is unknown, if another try could change that.
+pub async fn check(
+    handle: &mut Handle<GCPCluster>,
+    compute: &Compute,
+    settings: &Settings,
+    blueprint: &Blueprint,
+    progress: &Progress,
+) -> Option<Fault> {
+    let compute = &reader(compute, handle.trigger);
+    let (rules, nat) = tokio::join!(rules(compute, settings, blueprint, progress), nat(compute, settings, blueprint));
+    let failures = [&rules, &nat].into_iter().filter_map(|outcome| outcome.as_ref().err());
+    let passing = failures.map(|problem| problem.reason).find(|reason| *reason != Fault::PermissionDenied);
+    let [rules, nat] = [rules, nat].map(|it| it.unwrap_or_else(|problem| Some(Finding::of(&problem, false).unknown())));
+
+    let was_told =
+        conditions::find(handle.object.conditions(), Type::NatConfigured).is_some_and(|c| c.status == "False");
+    if let Some(missing) = nat.as_ref().filter(|nat| nat.status == Status::False && !was_told) {
+        handle.publish(Event::Warning(missing.reason, missing.message.clone())).await;
+    }
+    handle.report_later(|status, generation| {
+        let mut conditions = status::of(status, generation);
+        conditions.set_or_remove(Type::NatConfigured, nat);
+        if let Some(rules) = rules {
+            conditions.set(Type::FirewallRulesManaged, rules);
+        }
+    });
+    passing
+}
+
+async fn rules(
+    compute: &Compute,
+    settings: &Settings,
+    blueprint: &Blueprint,
+    progress: &Progress,
+) -> Result<Option<Finding>, Problem> {
+    if blueprint.unmanaged_rules.is_empty() {
+        return Ok(None);
+    }
+    let missing = blueprint.missing_rules(compute, settings, &progress.resources).await.map_err(|error| {
+        let Problem { reason, message } = error.into();
+        let needed: Vec<String> = blueprint.unmanaged_rules.iter().map(ToString::to_string).collect();
+        Problem::new(reason, format!("{message} Plimsoll does not create these rules: {}", needed.join("; ")))
+    })?;
+    Ok(Some(if missing.is_empty() {
+        Finding::yes(Reason::Provided).saying("The network has the rules that Plimsoll does not create.")
+    } else {
+        Finding::no(Reason::Unmanaged).saying(format!(
+            "The network lacks rules that Plimsoll does not create, and looks for at each resync. Have its \
+             administrator run: {}",
+            missing.join("; ")
+        ))
+    }))
+}
+
+async fn nat(compute: &Compute, settings: &Settings, blueprint: &Blueprint) -> Result<Option<Finding>, Problem> {
+    if blueprint.has_own_nat(settings) {
+        return Ok(None);
+    }
+    Ok(Some(match blueprint.without_nat(compute, settings).await? {
+        None => Finding::yes(Reason::Provided),
+        Some(id) => Finding::no(Reason::NoNat).saying(format!(
+            "No Cloud NAT in {} serves {id} of project {}, so a VM without publicIP can neither pull images nor reach \
+             a public endpoint. Add one, unless a proxy or a route is the way out. Nothing is held up.",
+            settings.layout.location.region, id.project
+        )),
+    }))
+}

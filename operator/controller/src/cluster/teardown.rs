@@ -1,0 +1,52 @@
+//! The look at the cloud that comes before a deletion, a move, or the preview of either.
+
+use std::collections::BTreeSet;
+
+use plimsoll_cloud::Problem;
+use plimsoll_crds::GCPCluster;
+use plimsoll_gcp::cluster::{Location, Neighbour, Survey, Teardown};
+use plimsoll_gcp::compute::{Compute, Unfinished};
+use plimsoll_gcp::{Id, Mark, Plan};
+
+use crate::google::{Access, Connection};
+use crate::record::cluster as record;
+
+pub struct TeardownPlan {
+    pub compute: Compute,
+    pub unfinished: Unfinished,
+    pub teardown: Teardown,
+    pub plan: Plan,
+}
+
+impl TeardownPlan {
+    /// Observes `location`, and plans to remove whatever the cluster has there.
+    pub async fn survey(
+        access: &Access,
+        object: &GCPCluster,
+        neighbours: &[Neighbour],
+        mark: &Mark,
+        location: &Location,
+    ) -> Result<Self, Problem> {
+        Self::survey_without(access, object, neighbours, mark, location, &BTreeSet::new()).await
+    }
+
+    /// The same for a preview, in which the VMs in `gone` are taken to have been deleted.
+    pub async fn survey_without(
+        access: &Access,
+        object: &GCPCluster,
+        neighbours: &[Neighbour],
+        mark: &Mark,
+        location: &Location,
+        gone: &BTreeSet<Id>,
+    ) -> Result<Self, Problem> {
+        location.check()?;
+        let spec = &object.spec;
+        let compute = access.compute(&mark.namespace, &Connection::of(spec), &location.project).await?;
+        let layout = record::layout_of(object, location.clone());
+        let record = record::for_teardown(object)?;
+        let survey = Survey::take_for_teardown(&compute, spec, &layout, mark, &record, neighbours).await?.without(gone);
+        let teardown = Teardown::build(spec, location, mark, &survey, neighbours);
+        let plan = teardown.graphs.plan(mark)?;
+        Ok(Self { compute, unfinished: survey.into_unfinished(), teardown, plan })
+    }
+}

@@ -1,0 +1,60 @@
+//! Our pre-terminate hook. KubeadmControlPlane does not wait for load balancers, but it does wait for this.
+
+use std::time::Duration;
+
+use kube::api::{DynamicObject, Patch};
+use kube::{Api, ResourceExt};
+use serde_json::json;
+
+use super::related::peers;
+use super::rules;
+use crate::capi::{Cluster, Machine};
+use crate::kubernetes::{annotation, patch_params, time_since};
+use crate::provider::Context;
+
+pub const HOOK: &str = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/plimsoll";
+
+pub fn is_on(machine: &Machine) -> bool {
+    annotation(&machine.metadata, HOOK).is_some()
+}
+
+pub async fn attach(context: &Context, machine: &Machine) -> kube::Result<()> {
+    write(context, machine, Some("plimsoll")).await
+}
+
+pub async fn release(context: &Context, machine: &Machine) -> kube::Result<()> {
+    write(context, machine, None).await
+}
+
+/// Whether the Machine is being deleted and waits for us to good purpose.
+pub fn is_holding(context: &Context, machine: &Machine, cluster: Option<&Cluster>) -> bool {
+    let stays = |cluster: &Cluster| !cluster.is_deleting() && context.caches.infrastructure_of(cluster).is_some();
+    machine.is_deleting()
+        && is_on(machine)
+        && cluster.is_some_and(stays)
+        && rules::is_worth_holding(&machine.name_any(), &peers(context, machine), deleting_for(machine))
+}
+
+pub async fn release_if_pointless(context: &Context, machine: &Machine, cluster: Option<&Cluster>) -> kube::Result<()> {
+    if machine.is_deleting() && !is_holding(context, machine, cluster) {
+        release(context, machine).await
+    } else {
+        Ok(())
+    }
+}
+
+fn deleting_for(machine: &Machine) -> Duration {
+    machine.metadata.deletion_timestamp.as_ref().map_or(Duration::ZERO, |time| time_since(time.0))
+}
+
+/// The patch is conditional, so it never reaches a Machine that has begun to go, or another of the same name. It takes
+/// the newest version in the cache, since Cluster API writes Machines often.
+async fn write(context: &Context, seen: &Machine, value: Option<&str>) -> kube::Result<()> {
+    let newest = context.caches.machine(&seen.metadata, &seen.name_any()).filter(|newest| newest.uid() == seen.uid());
+    let needs_it = |it: &Machine| if value.is_some() { !is_on(it) && !it.is_deleting() } else { is_on(it) };
+    let Some(machine) = newest.filter(needs_it) else { return Ok(()) };
+    let (client, namespace) = (context.manager.client.clone(), machine.namespace().unwrap_or_default());
+    let api: Api<DynamicObject> = Api::namespaced_with(client, &namespace, &context.caches.machines.kind);
+    let patch = json!({"metadata": {"resourceVersion": machine.resource_version(), "annotations": {HOOK: value}}});
+    api.patch(&machine.name_any(), &patch_params(), &Patch::Merge(patch)).await.map(drop)
+}

@@ -1,0 +1,66 @@
+//! What a machine's pass reads of other objects.
+
+use kube::{Resource, ResourceExt};
+use plimsoll_crds::{GCPCluster, GCPMachine};
+
+use super::rules::{Peer, Readiness};
+use crate::capi::{CLUSTER_NAME_LABEL, Cluster, Machine};
+use crate::kubernetes::label;
+use crate::provider::Context;
+use crate::record::machine;
+
+/// The objects around a GCPMachine. Any of them may be missing: not there yet, or deleted first.
+pub struct Related {
+    pub machine: Option<Machine>,
+    pub cluster: Option<Cluster>,
+    pub infrastructure: Option<GCPCluster>,
+}
+
+impl Related {
+    pub fn of(context: &Context, object: &GCPMachine) -> Self {
+        let machine = context.caches.owning_machine(object.meta());
+        let by_machine = machine.as_ref().map(|machine| machine.spec.cluster_name.as_str());
+        let name = by_machine.filter(|name| !name.is_empty()).or_else(|| label(object.meta(), CLUSTER_NAME_LABEL));
+        let cluster = name.and_then(|name| context.caches.cluster(object.meta(), name));
+        let infrastructure = cluster.as_ref().and_then(|cluster| context.caches.infrastructure_of(cluster));
+        Self { machine, cluster, infrastructure }
+    }
+}
+
+/// The same, when all are there.
+#[derive(Clone, Copy)]
+pub struct Owners<'a> {
+    pub machine: &'a Machine,
+    pub cluster: &'a Cluster,
+    pub infrastructure: &'a GCPCluster,
+}
+
+impl Owners<'_> {
+    pub fn has_infrastructure(self) -> bool {
+        self.cluster.has_infrastructure() || is_provisioned(self.infrastructure)
+    }
+}
+
+pub fn is_provisioned(cluster: &GCPCluster) -> bool {
+    let status = cluster.status.as_ref();
+    status.is_some_and(|status| status.ready || status.initialization.as_ref().is_some_and(|i| i.provisioned))
+}
+
+/// The cluster's control-plane machines, `machine` among them.
+pub fn peers(context: &Context, machine: &Machine) -> Vec<Peer> {
+    let all = context.caches.control_plane_of(&machine.metadata, &machine.spec.cluster_name);
+    let is_admitted =
+        |machine: &Machine| context.caches.gcp_machine_of(machine).is_some_and(|m| machine::is_admitted(m.meta()));
+    all.iter().map(|machine| peer(machine, is_admitted(machine))).collect()
+}
+
+pub fn peer(machine: &Machine, is_admitted: bool) -> Peer {
+    let node_is_ready = machine.condition("NodeReady").or_else(|| machine.condition("NodeHealthy"));
+    let readiness = match (machine.condition("APIServerPodHealthy"), node_is_ready) {
+        (Some(true), _) | (None, Some(true)) => Readiness::Serving,
+        (Some(false), _) => Readiness::NotServing,
+        (None, _) => Readiness::Unreported,
+    };
+    let created = machine.creation_timestamp().map(|time| time.0);
+    Peer { name: machine.name_any(), created, is_deleting: machine.is_deleting(), is_admitted, readiness }
+}

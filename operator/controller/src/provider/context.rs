@@ -1,0 +1,34 @@
+//! What every pass of the Cluster API controllers can reach.
+
+use kube::Resource;
+
+use super::caches::Caches;
+use super::options::ProviderOptions;
+use crate::capi;
+use crate::google::Access;
+use crate::manager::Manager;
+
+pub struct Context {
+    pub manager: Manager,
+    pub options: ProviderOptions,
+    pub caches: Caches,
+    pub access: Access,
+}
+
+impl Context {
+    /// Starts the watches, and returns once each has listed its objects.
+    pub async fn start(manager: Manager, options: ProviderOptions, access: Access) -> Self {
+        let caches = Box::pin(Caches::start(&manager, &options.watch_filter)).await;
+        Self { manager, options, caches, access }
+    }
+
+    pub fn is_in_our_shard(&self, object: &impl Resource) -> bool {
+        capi::passes_filter(object.meta(), &self.options.watch_filter)
+    }
+}
+
+impl AsRef<Manager> for Context {
+    fn as_ref(&self) -> &Manager {
+        &self.manager
+    }
+}

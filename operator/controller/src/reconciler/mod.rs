@@ -1,0 +1,14 @@
+//! The `reconcile` and `error_policy` functions that the controllers share, and when they requeue. Nothing here knows a
+//! cloud.
+
+mod pass;
+mod reconcile;
+mod requeue;
+mod resync;
+mod singleton;
+mod state;
+
+pub use pass::{PassError, Reconcile, with_timeout};
+pub use reconcile::{Reconciler, error_policy, reconcile};
+pub use requeue::{Failure, PassOutcome, Periods, Retries};
+pub use singleton::{debounce, singleton};

@@ -1,0 +1,107 @@
+//! A GCPCluster's annotations.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::api::ObjectMeta;
+use kube::{Resource, ResourceExt};
+use plimsoll_cloud::Problem;
+use plimsoll_crds::{ApiEndpoint, GCPCluster, SavedRecord};
+use plimsoll_gcp::OwnerKind;
+use plimsoll_gcp::cluster::{Layout, Location, Record};
+use serde_json::{Value, json};
+
+use super::adoption::{self, Annotations};
+use super::annotations::{
+    APPLIED_LABELS, APPLIED_RANGES, APPLIED_SETTINGS, ENDPOINT, INTERNAL_ADDRESS, LOCATION, SUBNET_REGIONS, read_json,
+    read_set, write_json, write_set,
+};
+use super::claim::Claim;
+use super::restore::{self, Recorded};
+use crate::capi;
+use crate::conditions::Conditions;
+use crate::kubernetes::{Handle, Object};
+
+pub const CLAIM: Claim = Claim { kind: OwnerKind::GCPCluster, finalizer: "gcpcluster.infrastructure.cluster.x-k8s.io" };
+
+impl Object for GCPCluster {
+    fn conditions(&self) -> &[Condition] {
+        self.status.as_ref().map_or(&[], |status| &status.conditions)
+    }
+
+    fn follow_patch(status: &mut Self::Status, patched: &ObjectMeta, before: Option<i64>) {
+        restore::follow_patch::<Self>(status, patched, before);
+    }
+
+    fn record_in(status: &Self::Status) -> Option<&SavedRecord> {
+        status.record.as_ref()
+    }
+}
+
+impl Recorded for GCPCluster {
+    const CLAIM: Claim = CLAIM;
+
+    fn record_mut(status: &mut Self::Status) -> &mut Option<SavedRecord> {
+        &mut status.record
+    }
+
+    fn conditions_mut(status: &mut Self::Status, generation: Option<i64>) -> Conditions<'_> {
+        Conditions { list: &mut status.conditions, generation }
+    }
+
+    fn shows_resources(&self) -> bool {
+        self.status.as_ref().is_some_and(|status| status.network.is_some())
+    }
+}
+
+pub fn read(object: &GCPCluster) -> Result<Record, Problem> {
+    let metadata = object.meta();
+    Ok(Record {
+        location: read_json(metadata, LOCATION)?,
+        endpoint: read_json(metadata, ENDPOINT)?,
+        internal_address: read_json(metadata, INTERNAL_ADDRESS)?,
+        label_keys: read_set(metadata, APPLIED_LABELS),
+        ranges: read_set(metadata, APPLIED_RANGES),
+        applied: read_json(metadata, APPLIED_SETTINGS)?.unwrap_or_default(),
+        ..for_teardown(object)?
+    })
+}
+
+/// The part that a deletion needs, so that damage to the rest cannot hold one up.
+pub fn for_teardown(object: &GCPCluster) -> Result<Record, Problem> {
+    let subnet_regions = read_set(object.meta(), SUBNET_REGIONS);
+    Ok(Record { subnet_regions, adopted: adoption::adopted(object)?, ..Record::default() })
+}
+
+pub fn annotations(record: &Record) -> Annotations {
+    vec![
+        (LOCATION, write_json(record.location.as_ref())),
+        (ENDPOINT, write_json(record.endpoint.as_ref())),
+        (INTERNAL_ADDRESS, write_json(record.internal_address.as_ref())),
+        (APPLIED_LABELS, write_set(&record.label_keys)),
+        (APPLIED_RANGES, write_set(&record.ranges)),
+        (SUBNET_REGIONS, write_set(&record.subnet_regions)),
+        (APPLIED_SETTINGS, write_json(Some(&record.applied).filter(|applied| !applied.is_empty()))),
+    ]
+}
+
+/// Saves the record. Its endpoint goes into the spec in the same write.
+pub async fn save(handle: &mut Handle<GCPCluster>, record: &Record) -> kube::Result<()> {
+    let spec = spec_patch(&handle.object, record);
+    handle.record(&annotations(record), spec).await
+}
+
+/// The record's endpoint, in the spec's form.
+pub fn endpoint(record: &Record) -> Option<ApiEndpoint> {
+    record.endpoint.as_ref().map(|endpoint| ApiEndpoint { host: endpoint.host.clone(), port: endpoint.port.into() })
+}
+
+/// Puts that endpoint into a spec that lacks it.
+pub fn spec_patch(object: &GCPCluster, record: &Record) -> Option<Value> {
+    let missing = endpoint(record).filter(|endpoint| object.spec.control_plane_endpoint.as_ref() != Some(endpoint))?;
+    Some(json!({"controlPlaneEndpoint": {"host": missing.host, "port": missing.port}}))
+}
+
+/// The ids of a cluster's resources in `location`. Names come from the owning Cluster, which may be gone.
+pub fn layout_of(object: &GCPCluster, location: Location) -> Layout {
+    let cluster = capi::cluster_name(object.meta()).map_or_else(|| object.name_any(), str::to_owned);
+    Layout::new(location, &cluster, &object.spec)
+}

@@ -1,0 +1,199 @@
+//! One pass over all Services. Each is told where it stands by what the pass saw, so a write is followed by another
+//! pass, and only a fresh look makes a Service ready or lets its finalizer go.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::{Duration, Instant};
+
+use kube::api::ListParams;
+use kube::runtime::controller::Action;
+use plimsoll_azure::arm::{Arm, Error, Writer};
+use plimsoll_azure::service::{Blueprint, Cluster, Outlook, Run, Setbacks, Survey};
+use plimsoll_azure::{Id, Kind, Plan, Progress};
+use plimsoll_cloud::{Problem, Reason};
+use plimsoll_engine::{Outcome, Step, Supervisor, execute};
+
+use super::context::Context;
+use super::report::Services;
+use crate::kubernetes::within;
+use crate::reconciler::{PassOutcome, Retries};
+
+/// What passes carry over. Losing it costs time, and nothing else.
+#[derive(Default)]
+pub struct State {
+    setbacks: Setbacks,
+    retries: Retries,
+    /// Set by a pass that got as far as its writes, if one of those has to be tried again.
+    retry_at: Option<Instant>,
+    could_not_plan: bool,
+    /// What the last pass found to do.
+    work: u64,
+    /// Whether nothing has changed in Kubernetes since all was settled, which makes a write a repair.
+    is_at_rest: bool,
+    /// The resource version at which the last pass listed the Services.
+    pub version: Option<String>,
+}
+
+impl State {
+    /// Requeues after the `delay`, or sooner if a write has to be tried again.
+    pub fn requeue(&mut self, delay: impl FnOnce(&mut Retries) -> Duration) -> Action {
+        let delay = delay(&mut self.retries);
+        Action::requeue(
+            self.retry_at.take().map_or(delay, |due| due.saturating_duration_since(Instant::now()).min(delay)),
+        )
+    }
+
+    pub fn note_change(&mut self) {
+        self.is_at_rest = false;
+        self.setbacks.hasten(Instant::now());
+    }
+
+    /// Passes follow each other without pause for as long as each finds something else to do.
+    fn note_work(&mut self, blueprint: &Blueprint, plan: &Plan) {
+        let mut hasher = DefaultHasher::new();
+        plan.to_string().hash(&mut hasher);
+        for standing in blueprint.standings.values() {
+            (std::mem::discriminant(&standing.outlook), standing.waits_for.len(), &standing.addresses)
+                .hash(&mut hasher);
+        }
+        if std::mem::replace(&mut self.work, hasher.finish()) != self.work {
+            self.retries = Retries::default();
+        }
+    }
+}
+
+pub async fn run(context: &Context, state: &mut State) -> PassOutcome {
+    let arm = &context.arm;
+    // Not from the cache: what belongs to no Service in this list is swept.
+    let listed =
+        match within(&context.manager.client, &context.manager.options.namespace).list(&ListParams::default()).await {
+            Ok(listed) => listed,
+            Err(error) => {
+                tracing::warn!(%error, "Cannot list the Services");
+                return PassOutcome::Error;
+            }
+        };
+    state.version = listed.metadata.resource_version;
+    let mut services = Services::new(context, listed.items);
+    let mut cluster = Cluster::new(&context.site, &context.owner, services.claim().await, context.hosts());
+    if state.setbacks.review(&cluster, Instant::now()) {
+        state.retries = Retries::default();
+    }
+    let (blueprint, plan) = match prepare(arm, &mut cluster, &mut services, &state.setbacks).await {
+        Ok(prepared) => prepared,
+        Err(problem) => {
+            // One failure is usually over by the next pass, which can then change things in the best order.
+            if std::mem::replace(&mut state.could_not_plan, true)
+                && let Err(failure) = narrow(context, arm, &cluster, &mut state.setbacks).await
+            {
+                tracing::debug!("Cannot take access away either: {failure}");
+            }
+            return services.report_to_all(problem).await;
+        }
+    };
+    state.could_not_plan = false;
+    state.note_work(&blueprint, &plan);
+
+    if !plan.actions.is_empty() {
+        tracing::debug!("Plan:\n{plan}");
+    }
+    let (writer, until_stopped) = (Writer { arm, observed: &blueprint.observed }, UntilStopped(context));
+    let (progress, ()) =
+        tokio::join!(execute(&plan, &blueprint.observed, &writer, &until_stopped), services.report(&blueprint));
+    let run = Run { cluster: &cluster, blueprint: &blueprint, plan: &plan, progress: &progress };
+    state.setbacks.learn(&run, state.retries.is_stuck(), context.manager.options.max_backoff, Instant::now());
+    tell_of_writes(context, &services, &run, state.is_at_rest).await;
+
+    state.retry_at = state.setbacks.next_retry();
+    let outcome = outcome(&blueprint, &plan, services.are_up_to_date());
+    state.is_at_rest |= outcome == PassOutcome::Settled && state.retry_at.is_none();
+    outcome
+}
+
+/// Observes, builds and plans.
+async fn prepare(
+    arm: &Arm,
+    cluster: &mut Cluster<'_>,
+    services: &mut Services<'_>,
+    setbacks: &Setbacks,
+) -> Result<(Blueprint, Plan), Problem> {
+    let survey = Survey::take(arm, cluster).await?;
+    let mut blueprint = Blueprint::build(cluster, &survey, setbacks);
+    let unrecorded = services.record(&blueprint).await;
+    if !unrecorded.is_empty() {
+        for stem in &unrecorded {
+            cluster.postpone(stem);
+        }
+        blueprint = Blueprint::build(cluster, &survey, setbacks);
+    }
+    let plan = blueprint.plan()?;
+    Ok((blueprint, plan))
+}
+
+/// Takes access away while a shared document or the public IPs cannot be read.
+async fn narrow(context: &Context, arm: &Arm, cluster: &Cluster<'_>, setbacks: &mut Setbacks) -> Result<(), Problem> {
+    let blueprint = Blueprint::narrowing(cluster, &Survey::partial(arm, cluster).await, setbacks);
+    let plan = blueprint.plan()?;
+    let writer = Writer { arm, observed: &blueprint.observed };
+    let progress = execute(&plan, &blueprint.observed, &writer, &UntilStopped(context)).await;
+    let run = Run { cluster, blueprint: &blueprint, plan: &plan, progress: &progress };
+    setbacks.learn(&run, false, context.manager.options.max_backoff, Instant::now());
+    plan.actions.iter().zip(&progress.outcomes).try_for_each(|(action, outcome)| {
+        match outcome {
+            Outcome::Failed(error) => return Err(error.clone().into()),
+            Outcome::Done => tracing::info!("Done: {action}"),
+            _ => {}
+        }
+        Ok(())
+    })
+}
+
+fn outcome(blueprint: &Blueprint, plan: &Plan, is_reported: bool) -> PassOutcome {
+    let outlooks = || blueprint.standings.values().map(|standing| &standing.outlook);
+    let is_under_way =
+        |outlook: &Outlook| matches!(outlook, Outlook::Adjusting | Outlook::Building | Outlook::Removing);
+    if !plan.actions.is_empty() || !is_reported || outlooks().any(is_under_way) {
+        return PassOutcome::Unfinished;
+    }
+    // A spec that is refused waits for an edit. Anything else may pass by itself.
+    let passing = outlooks().find_map(|outlook| match outlook {
+        Outlook::Failed(problem) if !matches!(problem.reason, Reason::InvalidSpec | Reason::Unsupported) => {
+            Some(problem)
+        }
+        _ => None,
+    });
+    passing.map_or(PassOutcome::Settled, |problem| PassOutcome::Failed(problem.reason))
+}
+
+async fn tell_of_writes(context: &Context, services: &Services<'_>, run: &Run<'_>, is_repair: bool) {
+    for (action, outcome) in run.plan.actions.iter().zip(&run.progress.outcomes) {
+        match outcome {
+            _ if matches!(action.step, Step::Await { .. }) => {}
+            Outcome::Done if is_repair && !matches!(action.step, Step::Delete) => {
+                context.manager.metrics.count_repair(action.target.kind.collection());
+                services.tell_of_repair(run.blueprint, &action.target).await;
+                tracing::info!("Repaired: {action}");
+            }
+            Outcome::Done => tracing::info!("Done: {action}"),
+            Outcome::Failed(error)
+                if error.reason == Reason::CloudBusy
+                    || action.target.kind == Kind::Instance && error.shows_an_inactive_instance() =>
+            {
+                tracing::debug!("{error}");
+            }
+            Outcome::Failed(error) => tracing::warn!("{error}"),
+            _ => {}
+        }
+    }
+}
+
+/// An edit does not cut a plan short: in a busy cluster, none would ever get to its end. A plan is one step for each
+/// Service, so the edit does not wait long.
+struct UntilStopped<'a>(&'a Context);
+
+impl Supervisor<Id, Error> for UntilStopped<'_> {
+    fn may_continue(&self) -> bool {
+        !self.0.manager.stop.is_cancelled()
+    }
+
+    fn progressed(&self, _: &Progress) {}
+}

@@ -1,0 +1,215 @@
+//! The writes to Services: finalizers, status and Events.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+
+use futures::future::join_all;
+use futures::{StreamExt, stream};
+use k8s_openapi::api::core::v1::ServiceStatus;
+use kube::ResourceExt;
+use plimsoll_azure::Id;
+use plimsoll_azure::service::{
+    Blueprint, FINALIZER, Outlook, RECORDS, Standing, Stem, Tenant, UPSTREAM_FINALIZER, first_records,
+};
+use plimsoll_cloud::{Problem, Reason as Fault};
+
+use super::context::Context;
+use crate::conditions::{self, Finding, Reason, Type};
+use crate::kubernetes::{Event, Handle, Object};
+use crate::reconciler::PassOutcome;
+use crate::service::object::{ServiceObject, conditions, set_ips};
+
+const WRITES_AT_ONCE: usize = 16;
+const NAMES_IN_A_MESSAGE: usize = 4;
+
+/// The Services that a pass looks after.
+pub struct Services<'a> {
+    context: &'a Context,
+    handles: BTreeMap<Stem, Handle<ServiceObject>>,
+    /// Those to which a write has failed.
+    behind: BTreeSet<Stem>,
+}
+
+impl<'a> Services<'a> {
+    pub fn new(context: &'a Context, all: Vec<ServiceObject>) -> Self {
+        let ours = all.into_iter().filter(|service| context.scope.attends(&service.0));
+        let handle = |service: ServiceObject| {
+            (Stem::of_uid(&service.uid().unwrap_or_default()), Handle::of(&context.manager.client, service))
+        };
+        Self { context, handles: ours.map(handle).collect(), behind: BTreeSet::new() }
+    }
+
+    pub fn are_up_to_date(&self) -> bool {
+        self.behind.is_empty()
+    }
+
+    /// Saves the finalizers. Nothing is built for a Service without one.
+    pub async fn claim(&mut self) -> Vec<Tenant> {
+        let context = self.context;
+        self.each(async |_, handle| {
+            if !context.scope.serves(&handle.object.0) {
+                return Ok(());
+            }
+            let records = first_records(&handle.object.0, &context.site);
+            let records: Vec<_> = records.iter().map(|(key, value)| (*key, Some(value.as_str()))).collect();
+            handle.change_claim(Some(FINALIZER), &[], &records).await
+        })
+        .await;
+        let mut tenants = context.tenants(self.handles.values().map(|handle| &handle.object.0));
+        tenants.iter_mut().filter(|tenant| self.behind.contains(&tenant.stem)).for_each(Tenant::postpone);
+        tenants
+    }
+
+    /// Saves where the plan is about to write. Returns the Services for which that failed.
+    pub async fn record(&mut self, blueprint: &Blueprint) -> BTreeSet<Stem> {
+        let before = self.behind.clone();
+        self.each(async |stem, handle| {
+            let due = blueprint.standings.get(stem).into_iter().flat_map(|standing| standing.records.clone());
+            handle.record(&due.map(|(key, value)| (key, Some(value))).collect::<Vec<_>>(), None).await
+        })
+        .await;
+        &self.behind - &before
+    }
+
+    pub async fn report(&mut self, blueprint: &Blueprint) {
+        let context = self.context;
+        self.each(async |stem, handle| match blueprint.standings.get(stem) {
+            Some(standing) => report(context, handle, standing).await,
+            None => Ok(()),
+        })
+        .await;
+    }
+
+    /// For a problem that stopped the whole pass.
+    pub async fn report_to_all(&mut self, problem: Problem) -> PassOutcome {
+        tracing::warn!("{problem}");
+        self.each(async |_, handle| fail(handle, &problem, Finding::unplanned, None).await).await;
+        PassOutcome::Failed(problem.reason)
+    }
+
+    pub async fn tell_of_repair(&self, blueprint: &Blueprint, resource: &Id) {
+        let waiting = blueprint.standings.iter().filter(|(_, standing)| standing.waits_for.contains(resource));
+        let handles = waiting.filter_map(|(stem, _)| self.handles.get(stem));
+        let events =
+            handles.map(|handle| handle.publish(Event::Normal("Repaired", format!("Repaired the {resource}"))));
+        join_all(events.collect::<Vec<_>>()).await;
+    }
+
+    async fn each<'s, F: Future<Output = kube::Result<()>>>(
+        &'s mut self,
+        write: impl Fn(&'s Stem, &'s mut Handle<ServiceObject>) -> F,
+    ) {
+        let mut writes = Vec::new();
+        for (stem, handle) in self.handles.iter_mut().filter(|(stem, _)| !self.behind.contains(stem)) {
+            let (namespace, name) = (handle.object.namespace(), handle.object.name_any());
+            let write = write(stem, handle);
+            writes.push(async move {
+                let error = write.await.err()?;
+                // A Service that changed or went under the pass is no fault.
+                if !matches!(&error, kube::Error::Api(status) if matches!(status.code, 404 | 409)) {
+                    tracing::warn!(%error, namespace, name, "Cannot write to a Service");
+                }
+                Some(stem.clone())
+            });
+        }
+        let failed: Vec<Option<Stem>> = stream::iter(writes).buffer_unordered(WRITES_AT_ONCE).collect().await;
+        self.behind.extend(failed.into_iter().flatten());
+    }
+}
+
+async fn report(context: &Context, handle: &mut Handle<ServiceObject>, standing: &Standing) -> kube::Result<()> {
+    let addresses = standing.addresses.as_deref();
+    let under_way = |reason| Some(Finding::no(reason).saying(waiting_for(&standing.waits_for)));
+    let finding = match &standing.outlook {
+        Outlook::Failed(problem) => {
+            let assess = if standing.is_unchecked { Finding::unplanned } else { Finding::of };
+            return fail(handle, problem, assess, addresses).await;
+        }
+        Outlook::Gone => return release(context, handle, standing).await,
+        Outlook::Ready => {
+            Some(Finding::yes(Reason::Ready).saying([&*standing.warnings, &standing.remarks].concat().join(" ")))
+        }
+        // A retry keeps showing the failure until it has worked.
+        _ if is_retry(handle) => None,
+        Outlook::Adjusting if handle.was_ready() => None,
+        Outlook::Adjusting | Outlook::Building => under_way(Reason::Provisioning),
+        Outlook::Removing => under_way(Reason::Deleting),
+    };
+    let said = conditions::find(handle.object.conditions(), Type::LoadBalancerReady).map_or("", |ready| &ready.message);
+    let is_news = |warning: &&String| standing.outlook == Outlook::Ready && !said.contains(*warning);
+    let warnings: Vec<String> = standing.warnings.iter().filter(is_news).cloned().collect();
+    let had_address = !handle.object.ingress().is_empty();
+    handle.report(|status, generation| set(status, generation, finding, addresses)).await?;
+    if !had_address && !handle.object.ingress().is_empty() {
+        handle.observe_time_to_ready(&context.manager.metrics);
+    }
+    for warning in warnings {
+        handle.publish(Event::Warning("WithoutEffect", warning)).await;
+    }
+    if standing.outlook == Outlook::Ready && !handle.was_ready() {
+        let addresses: Vec<String> = addresses.unwrap_or_default().iter().map(IpAddr::to_string).collect();
+        handle
+            .publish(Event::Normal("Provisioned", format!("The load balancer is ready at {}", addresses.join(", "))))
+            .await;
+    }
+    Ok(())
+}
+
+fn is_retry(handle: &Handle<ServiceObject>) -> bool {
+    let ready = conditions::find(handle.object.conditions(), Type::LoadBalancerReady);
+    let fault = ready.and_then(|ready| ready.reason.parse::<Fault>().ok());
+    fault.is_some_and(|fault| !matches!(fault, Fault::InvalidSpec | Fault::Unsupported))
+}
+
+async fn fail(
+    handle: &mut Handle<ServiceObject>,
+    problem: &Problem,
+    assess: fn(&Problem, bool) -> Finding,
+    addresses: Option<&[IpAddr]>,
+) -> kube::Result<()> {
+    let finding = assess(problem, !handle.object.ingress().is_empty());
+    handle.report_problem(problem, |status, generation| set(status, generation, Some(finding), addresses)).await
+}
+
+fn set(status: &mut ServiceStatus, generation: Option<i64>, finding: Option<Finding>, addresses: Option<&[IpAddr]>) {
+    if let Some(addresses) = addresses {
+        set_ips(status, addresses.iter().map(IpAddr::to_string));
+    }
+    if let Some(finding) = finding {
+        conditions(status, generation).set(Type::LoadBalancerReady, finding);
+    }
+}
+
+async fn release(context: &Context, handle: &mut Handle<ServiceObject>, standing: &Standing) -> kube::Result<()> {
+    let inherited = context.scope.inherits(&handle.object.0).then_some(UPSTREAM_FINALIZER);
+    if !handle.is_deleting() {
+        // By now it may be a LoadBalancer again, of another class, with that controller's address.
+        let is_anothers = handle.object.has_class();
+        handle
+            .report(|status, generation| {
+                set(status, generation, None, (!is_anothers).then_some(&[]));
+                conditions(status, generation).remove(Type::LoadBalancerReady);
+                status.conditions.take_if(|list| list.is_empty());
+            })
+            .await?;
+        handle.record(&RECORDS.map(|key| (key, None)), None).await?;
+    }
+    handle.change_finalizers(None, &[Some(FINALIZER), inherited].into_iter().flatten().collect::<Vec<_>>()).await?;
+    for remark in &standing.remarks {
+        handle.publish(Event::Normal("LeftStanding", remark.clone())).await;
+    }
+    if !handle.is_deleting() {
+        let text = "The load balancer is removed: the Service no longer asks Plimsoll for one";
+        handle.publish(Event::Normal("Released", text.to_owned())).await;
+    }
+    Ok(())
+}
+
+fn waiting_for(resources: &BTreeSet<Id>) -> String {
+    let names: Vec<String> = resources.iter().take(NAMES_IN_A_MESSAGE).map(Id::to_string).collect();
+    match resources.len() - names.len() {
+        _ if names.is_empty() => String::new(),
+        0 => format!("Waiting for {}", names.join(", ")),
+        more => format!("Waiting for {} and {more} more", names.join(", ")),
+    }
+}

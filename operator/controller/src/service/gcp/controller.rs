@@ -1,0 +1,66 @@
+//! When a Service is reconciled, and which pass it gets.
+
+use std::sync::Arc;
+
+use futures::channel::mpsc::unbounded;
+use futures::{StreamExt, stream};
+use kube::runtime::{Config, Controller};
+use plimsoll_cloud::Problem;
+
+use super::context::{Context, report_as};
+use super::{claim, deletion, provision, sweep};
+use crate::conditions::Finding;
+use crate::kubernetes::{Handle, Key, decoded, key_of};
+use crate::reconciler::{PassError, PassOutcome, Reconcile, Reconciler, debounce, error_policy, reconcile};
+use crate::service::object::ServiceObject;
+use crate::service::workload::service_of;
+
+/// Runs until the manager stops, and the last pass has ended.
+pub async fn run(context: Arc<Context>, concurrency: u16) {
+    let (workload, site) = (&context.caches, context.caches.site.clone());
+    let (services, (swept, after_a_sweep)) = (&workload.services, unbounded());
+    for service in services.store.state().iter().filter_map(|it| decoded(it)).filter(|it| context.manages(it)) {
+        workload.note_targets(service);
+    }
+    let reconciler = Reconciler::new(&context, &services.store);
+    let controller = Controller::for_shared_stream(services.objects(), services.store.clone())
+        .watches_shared_stream(workload.slices.filtered(|_, _| true), |slice| [service_of(&slice)])
+        // A node's heartbeat does not change its host.
+        .reconcile_all_on(debounce(stream::empty::<()>(), workload.nodes.changes(move |node| site.host_of(node))))
+        .reconcile_on(after_a_sweep)
+        .with_config(Config::default().concurrency(concurrency))
+        .graceful_shutdown_on(context.manager.stopped())
+        .run(reconcile, error_policy, reconciler.clone())
+        .for_each(|result| reconciler.forget_deleted(result));
+    tokio::join!(controller, sweep::run(context.clone(), swept));
+}
+
+impl Reconcile<ServiceObject> for Context {
+    fn manages(&self, service: &ServiceObject) -> bool {
+        self.caches.manages(service) || self.caches.scope.strands(&service.0)
+    }
+
+    async fn pass(&self, handle: &mut Handle<ServiceObject>) -> Result<PassOutcome, PassError> {
+        self.caches.note_targets(&handle.object);
+        if let Some(outcome) = claim::stand_aside(self, handle).await {
+            self.caches.probe_users.leave(&key_of(&handle.object));
+            return Ok(outcome);
+        }
+        match self.caches.scope.side_of(&handle.object.0) {
+            Some(side) => provision::pass(self, handle, side).await,
+            None => deletion::pass(self, handle).await,
+        }
+    }
+
+    async fn report(handle: &mut Handle<ServiceObject>, problem: &Problem) -> kube::Result<()> {
+        report_as(handle, problem, Finding::of).await
+    }
+
+    fn is_outdated(&self, service: &ServiceObject) -> bool {
+        self.caches.needs_other_targets(service)
+    }
+
+    fn forget(&self, key: &Key<ServiceObject>) {
+        self.caches.forget(key);
+    }
+}

@@ -1,0 +1,63 @@
+//! The steps of a Service's pass that only read.
+
+use kube::ResourceExt;
+use plimsoll_cloud::Problem;
+use plimsoll_gcp::assumed::{self, Assumed};
+use plimsoll_gcp::service::{Blueprint, BuildOrder, Layout, Scope, Settings, Site, Survey};
+use plimsoll_service::{Host, Pods, Selection};
+
+use super::claim::{is_held_by_another, is_served_already};
+use super::context::{Context, compute};
+use super::provision::prepare;
+use super::revocation;
+use crate::google::Preview;
+use crate::service::object::ServiceObject;
+
+pub const NOT_OURS: &str = "It asks for no load balancer of a kind that is enabled, so the controller leaves it alone.";
+const SERVED_BY_ANOTHER: &str = "Another controller has built its load balancer, so ours leaves it alone.";
+const STAND_IN_NODE: &str = "NODE";
+
+pub async fn preview(context: &Context, service: &ServiceObject) -> Result<Preview, Problem> {
+    if is_held_by_another(context, service).await? {
+        return Ok(Preview::nothing(SERVED_BY_ANOTHER));
+    }
+    match context.caches.scope.side_of(&service.0) {
+        Some(_) if is_served_already(context, service).await? => Ok(Preview::nothing(SERVED_BY_ANOTHER)),
+        Some(side) => {
+            let (survey, mut blueprint, plan) =
+                prepare(context, &compute(context).await?, service, side, BuildOrder::Fastest).await?;
+            let first = revocation::ahead_of(&plan, context, service, &survey).graphs.wanted;
+            blueprint
+                .remarks
+                .extend(first.ids().map(|id| format!("First, {id} is narrowed to what the Service allows.")));
+            Ok(Preview { graphs: blueprint.graphs, plan, remarks: blueprint.remarks })
+        }
+        None if service.is_held() => deletion(context, service).await,
+        None => Ok(Preview::nothing(NOT_OURS)),
+    }
+}
+
+/// What deleting the Service would do.
+pub async fn deletion(context: &Context, service: &ServiceObject) -> Result<Preview, Problem> {
+    context.caches.check_project()?;
+    let layout = context.caches.layout(service);
+    let graphs = Survey::take_for_teardown(&compute(context).await?, &layout).await?.teardown(&layout);
+    Ok(Preview { plan: graphs.plan(&layout.mark)?, graphs, remarks: Vec::new() })
+}
+
+/// The first pass over the Service, in a cloud that has only what it relies on, and a cluster of one node.
+pub fn offline(place: &Site, scope: Scope, service: &ServiceObject) -> Result<Preview, Problem> {
+    let Some(side) = scope.side_of(&service.0) else { return Ok(Preview::nothing(NOT_OURS)) };
+    let layout = Layout::new(place, &service.namespace().unwrap_or_default(), &service.name_any());
+    let settings = Settings::new(&service.0, side, layout)?;
+    let host = Host { zone: assumed::zones(&place.region).pop_first().unwrap_or_default(), name: STAND_IN_NODE.into() };
+    let pods = Some(Pods { count: 1, nodes: [host.name.clone()].into() });
+    let nodes = [(host.name.clone(), host)].into();
+    let selection = Selection { side, policy: settings.request.policy, nodes, pods, salt: String::new() };
+
+    let Assumed { survey, assumptions } = Survey::assume(&settings);
+    let Blueprint { graphs, mut remarks, .. } = Blueprint::build(&settings, &survey, &selection)?;
+    remarks.extend(assumptions);
+    remarks.push(format!("{STAND_IN_NODE} stands in for the nodes, and the hashes in names will differ."));
+    Ok(Preview { plan: graphs.plan(&settings.layout.mark)?, graphs, remarks })
+}

@@ -1,0 +1,115 @@
+//! A Service as the object of a pass.
+
+use std::borrow::Cow;
+
+use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::api::core::v1::{LoadBalancerIngress, LoadBalancerStatus, Service, ServiceStatus};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::api::ObjectMeta;
+use kube::core::object::HasStatus;
+use kube::{Resource, ResourceExt};
+use plimsoll_service::Policy;
+use serde::Deserialize;
+
+use crate::conditions::{self, Conditions, Type};
+use crate::kubernetes::{LAST_APPLIED_ANNOTATION, Object, hash_of};
+
+/// The key and value of the annotation that tells our finalizer from ingress-gce's, which has the same name.
+pub const MARKER: (&str, &str) = ("plimsoll.dev/load-balancer", "gcp");
+
+/// kube implements [`HasStatus`] only for custom resources.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(transparent)]
+pub struct ServiceObject(pub Service);
+
+impl ServiceObject {
+    pub fn has_our_condition(&self) -> bool {
+        conditions::find(self.conditions(), Type::LoadBalancerReady).is_some()
+    }
+
+    pub fn policy(&self) -> Policy {
+        let is_local = self.0.spec.iter().any(|spec| spec.external_traffic_policy.as_deref() == Some("Local"));
+        if is_local { Policy::Local } else { Policy::Cluster }
+    }
+
+    pub fn has_class(&self) -> bool {
+        self.0.spec.as_ref().is_some_and(|spec| spec.load_balancer_class.is_some())
+    }
+
+    pub fn ingress(&self) -> &[LoadBalancerIngress] {
+        self.status().and_then(|status| status.load_balancer.as_ref()?.ingress.as_deref()).unwrap_or_default()
+    }
+}
+
+pub fn conditions(status: &mut ServiceStatus, generation: Option<i64>) -> Conditions<'_> {
+    Conditions { list: status.conditions.get_or_insert_default(), generation }
+}
+
+pub fn set_ip(status: &mut ServiceStatus, ip: Option<&str>) {
+    set_ips(status, ip);
+}
+
+pub fn set_ips(status: &mut ServiceStatus, ips: impl IntoIterator<Item = impl Into<String>>) {
+    // The API server would fill the mode in, and the next pass would see a difference.
+    let entry = |ip| LoadBalancerIngress { ip: Some(ip), ip_mode: Some("VIP".into()), ..Default::default() };
+    let ingress: Vec<_> = ips.into_iter().map(Into::into).map(entry).collect();
+    status.load_balancer = Some(LoadBalancerStatus { ingress: Some(ingress).filter(|all| !all.is_empty()) });
+}
+
+impl Object for ServiceObject {
+    const READY: Type = Type::LoadBalancerReady;
+
+    fn conditions(&self) -> &[Condition] {
+        self.status().and_then(|status| status.conditions.as_deref()).unwrap_or_default()
+    }
+
+    /// A Service has no generation. This changes with every edit, and not with our own writes.
+    fn revision(&self) -> u64 {
+        // The cache drops kubectl's annotation, which an object from the API server has.
+        let edited =
+            self.annotations().iter().filter(|(key, _)| ![LAST_APPLIED_ANNOTATION, MARKER.0].contains(&&***key));
+        let (spec, metadata) = (serde_json::json!(self.0.spec).to_string(), &self.0.metadata);
+        hash_of((edited.collect::<Vec<_>>(), spec, &metadata.uid, metadata.deletion_timestamp.is_some()))
+    }
+}
+
+impl HasStatus for ServiceObject {
+    type Status = ServiceStatus;
+
+    fn status(&self) -> Option<&ServiceStatus> {
+        self.0.status.as_ref()
+    }
+
+    fn status_mut(&mut self) -> &mut Option<ServiceStatus> {
+        &mut self.0.status
+    }
+}
+
+impl Resource for ServiceObject {
+    type DynamicType = ();
+    type Scope = NamespaceResourceScope;
+
+    fn kind((): &()) -> Cow<'_, str> {
+        Service::kind(&())
+    }
+
+    fn group((): &()) -> Cow<'_, str> {
+        Service::group(&())
+    }
+
+    fn version((): &()) -> Cow<'_, str> {
+        Service::version(&())
+    }
+
+    fn plural((): &()) -> Cow<'_, str> {
+        Service::plural(&())
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.0.metadata
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.0.metadata
+    }
+}

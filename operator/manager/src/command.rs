@@ -1,0 +1,82 @@
+//! The command line.
+
+use clap::Parser;
+use clap_complete::Shell;
+use plimsoll_cli::{describe, migrate, plan};
+
+use crate::flags::Options;
+use crate::services::ServiceOptions;
+
+/// A Cluster API provider that builds load balancers, networks and machines on Google Cloud.
+#[derive(Debug, Parser)]
+#[command(name = "plimsoll", version)]
+pub enum Command {
+    /// Run the controllers.
+    Run(Box<Options>),
+    /// Serve a workload cluster's `LoadBalancer` Services.
+    #[command(about = "Serve a workload cluster's LoadBalancer Services")]
+    Services(Box<ServiceOptions>),
+    /// Show what would be changed in the cloud for a cluster or a Service, and change nothing.
+    Plan(Box<plan::Options>),
+    /// Show the load balancers of a cluster or a Service, from the endpoint to the VMs.
+    Describe(Box<describe::Options>),
+    /// Prepare a move from CAPG, or back to it.
+    #[command(subcommand)]
+    Migrate(migrate::Command),
+    /// Print the CRDs.
+    Crds,
+    /// Print a script that completes these commands in a shell.
+    #[command(alias = "completions")]
+    Completion {
+        /// The shell
+        shell: Shell,
+    },
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::flags::Listen;
+
+    fn parse(arguments: &str) -> Result<Options, String> {
+        match Command::try_parse_from(format!("plimsoll run {arguments}").split(' ')) {
+            Ok(Command::Run(options)) => Ok(*options),
+            other => Err(other.map_or_else(|error| error.to_string(), |command| format!("{command:?}"))),
+        }
+    }
+
+    #[test]
+    fn no_two_flags_clash() {
+        <Command as clap::CommandFactory>::command().debug_assert();
+    }
+
+    #[test]
+    fn the_arguments_of_capgs_deployment_are_accepted() {
+        let options = parse(
+            "--leader-elect --feature-gates=GKE=false,MachinePool=false --diagnostics-address=:8443 \
+             --insecure-diagnostics=false --v=0 --webhook-port=9443 --sync-period=1h30m0s --namespace=",
+        )
+        .unwrap();
+        assert!(options.common.election.leader_elect && !options.common.listeners.insecure_diagnostics);
+        assert_eq!(options.common.listeners.diagnostics_address, Listen::Port(8443));
+        assert_eq!(options.common.work.sync_period, Duration::from_mins(90));
+        assert_eq!(options.inert.given().count(), 1);
+    }
+
+    #[test]
+    fn what_cannot_be_honoured_is_refused_with_the_fix() {
+        for (arguments, fix) in [
+            ("--feature-gates=GKE=true", "set it to false"),
+            ("--sync-period=0s", "above zero"),
+            ("--sync-period=10", "such as 500ms"),
+            ("--health-addr=:port", ":PORT"),
+            ("--allow-host=https://proxy.example", "without a scheme"),
+            ("--compute-endpoint=compute.googleapis.com", "https://"),
+        ] {
+            let error = parse(arguments).unwrap_err();
+            assert!(error.contains(fix), "{arguments}: {error}");
+        }
+    }
+}
