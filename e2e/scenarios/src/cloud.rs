@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, bail, ensure};
 use cloudsim::{Cloudsim, Config};
@@ -59,12 +60,18 @@ impl fmt::Display for Call {
 pub struct Cloud {
     pub emulator: Cloudsim,
     pub(crate) http: reqwest::Client,
+    /// The part of the emulator's log that has been read. The log only grows.
+    log: Mutex<Vec<Call>>,
 }
 
 /// The Compute API.
 impl Cloud {
     pub(crate) async fn start(config: Config) -> Result<Self> {
-        Ok(Self { emulator: Cloudsim::start(config).await?, http: plimsoll_sandbox::loopback_client()? })
+        Ok(Self {
+            emulator: Cloudsim::start(config).await?,
+            http: plimsoll_sandbox::loopback_client()?,
+            log: Mutex::default(),
+        })
     }
 
     pub async fn find(&self, path: &str) -> Result<Option<Value>> {
@@ -180,14 +187,27 @@ impl Cloud {
 
     /// Every call but the test's own.
     pub async fn calls(&self) -> Result<Vec<Call>> {
-        let mut calls: Vec<Call> = serde_json::from_value(self.call(Method::GET, "sim/requests", None).await?)?;
-        calls.retain(|call| call.identity.as_deref() != Some(TESTER));
-        Ok(calls)
+        self.calls_where(|_| true).await
     }
 
     /// The operator's writes so far, refused ones included.
     pub async fn writes(&self) -> Result<Vec<Call>> {
-        Ok(self.calls().await?.into_iter().filter(|call| call.write).collect())
+        self.calls_where(|call| call.write).await
+    }
+
+    async fn calls_where(&self, wanted: fn(&Call) -> bool) -> Result<Vec<Call>> {
+        let since = self.log().len();
+        let new = self.call(Method::GET, &format!("sim/requests?since={since}"), None).await?;
+        let new: Vec<Call> = serde_json::from_value(new)?;
+        let mut log = self.log();
+        // Another task may have read some of them meanwhile.
+        let known = log.len() - since;
+        log.extend(new.into_iter().skip(known));
+        Ok(log.iter().filter(|call| call.identity.as_deref() != Some(TESTER) && wanted(call)).cloned().collect())
+    }
+
+    fn log(&self) -> MutexGuard<'_, Vec<Call>> {
+        self.log.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Checks that the operator has sent no write but its first `count`.

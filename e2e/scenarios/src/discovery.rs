@@ -13,6 +13,8 @@ use crate::{Call, text};
 
 pub(crate) struct Discovery {
     document: Value,
+    /// By HTTP method and number of path segments. Trying all of them for each call would be slow.
+    methods: HashMap<(String, usize), Vec<Value>>,
     patterns: Mutex<HashMap<String, Regex>>,
 }
 
@@ -35,16 +37,22 @@ impl Discovery {
     }
 
     fn new(document: Value) -> Self {
-        Self { document, patterns: Mutex::default() }
+        let mut methods = HashMap::<_, Vec<_>>::new();
+        for (_, method) in entries(&document["resources"]).flat_map(|(_, resource)| entries(&resource["methods"])) {
+            methods.entry(key(text(&method["httpMethod"]), text(&method["path"]))).or_default().push(method.clone());
+        }
+        Self { document, methods, patterns: Mutex::default() }
     }
 
     /// Calls to other services pass unchecked.
     pub fn check(&self, call: &Call) -> Result<()> {
         let Some(path) = call.path.strip_prefix("/compute/v1/") else { return Ok(()) };
-        let (method, arguments) = entries(&self.document["resources"])
-            .flat_map(|(_, resource)| entries(&resource["methods"]))
-            .filter(|(_, method)| method["httpMethod"] == call.method.as_str())
-            .find_map(|(_, method)| Some((method, bind(text(&method["path"]), path)?)))
+        let (method, arguments) = self
+            .methods
+            .get(&key(&call.method, path))
+            .into_iter()
+            .flatten()
+            .find_map(|method| Some((method, bind(text(&method["path"]), path)?)))
             .context("there is no such method")?;
 
         for (name, argument) in arguments {
@@ -111,6 +119,10 @@ impl Discovery {
         }
         Ok(())
     }
+}
+
+fn key(http_method: &str, path: &str) -> (String, usize) {
+    (http_method.to_owned(), path.split('/').count())
 }
 
 fn entries(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
