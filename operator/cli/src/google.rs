@@ -2,10 +2,10 @@
 
 use plimsoll_engine::{Action, Observed};
 use plimsoll_gcp::Id;
+use plimsoll_gcp::kinds::ForwardingRule;
 use serde_json::Value;
 
 use super::interruption;
-use super::json::{items, text};
 use super::plan::Shown;
 
 impl Shown for Id {
@@ -33,11 +33,12 @@ impl Shown for Id {
 
 /// A forwarding rule's IP and ports.
 pub fn listener(rule: &Value) -> String {
-    let ports = match text(&rule["portRange"]).split_once('-') {
-        _ if rule["allPorts"] == true => "*".to_owned(),
+    let rule = ForwardingRule::from_json(rule);
+    let ports = match rule.port_range.split_once('-') {
+        _ if rule.all_ports => "*".to_owned(),
         Some((first, last)) if first == last => first.to_owned(),
         Some((first, last)) => format!("{first}-{last}"),
-        None => items(&rule["ports"]).iter().map(text).collect::<Vec<_>>().join(","),
+        None => rule.ports.join(","),
     };
-    format!("{}:{ports}", rule["IPAddress"].as_str().unwrap_or("(no IP yet)"))
+    format!("{}:{ports}", if rule.ip_address.is_empty() { "(no IP yet)" } else { &rule.ip_address })
 }

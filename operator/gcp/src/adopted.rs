@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::body::{Common, Described};
 use crate::{Id, Mark};
 
 const CAPG_PREFIX: &str = "capg-cluster-";
@@ -27,8 +28,8 @@ pub struct Adopted {
 
 impl Adopted {
     pub(crate) fn of<'a>(resources: impl IntoIterator<Item = (&'a Id, &'a Value)>) -> Self {
-        let entry = |(id, body): (&Id, &Value)| Some((path(id), body["id"].as_str()?.to_owned()));
-        Self { resources: resources.into_iter().filter_map(entry).collect(), internal_port: None }
+        let entries = resources.into_iter().map(|(id, body)| (path(id), Common::from_json(body).id));
+        Self { resources: entries.filter(|(_, unique)| !unique.is_empty()).collect(), internal_port: None }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -58,14 +59,18 @@ impl Adopted {
     }
 
     pub(crate) fn covers(&self, id: &Id, body: &Value) -> bool {
-        !self.is_empty() && self.resources.get(&path(id)).is_some_and(|unique| body["id"] == *unique)
+        !self.is_empty()
+            && self
+                .resources
+                .get(&path(id))
+                .is_some_and(|unique| !unique.is_empty() && Common::from_json(body).id == *unique)
     }
 
     /// Gives an adopted resource, as it was read, the description that we would have created it with.
     pub(crate) fn show_as_marked(&self, mark: &Mark, id: &Id, body: &mut Value) {
         if self.covers(id, body) && Mark::on(body).is_none() {
             let is_users = |text: &&str| !text.is_empty() && !text.starts_with(CAPG_PREFIX);
-            body["description"] = mark.after(body["description"].as_str().filter(is_users)).into();
+            body[Common::DESCRIPTION] = mark.after(Some(Described::description(&*body)).filter(is_users)).into();
         }
     }
 }

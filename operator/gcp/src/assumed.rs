@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::Id;
+use crate::kinds::Subnet;
 
 /// Set aside for documentation, so that nobody takes it for real.
-const STAND_IN_RANGE: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(192, 0, 2, 0), 24);
-pub(crate) const STAND_IN_IP: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 10);
-const STAND_IN_PREFIX_LENGTH: u8 = 16;
+const PLACEHOLDER_RANGE: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(192, 0, 2, 0), 24);
+pub(crate) const PLACEHOLDER_IP: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 10);
+const PLACEHOLDER_PREFIX_LENGTH: u8 = 16;
 
 /// A survey made from a spec alone: the project is empty but for what the spec expects to find there.
 #[derive(Debug)]
@@ -32,9 +33,9 @@ pub fn zones(region: &str) -> BTreeSet<String> {
 }
 
 /// A subnet whose range is unknown, except that it holds `ip`.
-pub(crate) fn subnet(network: &Id, ip: Option<Ipv4Addr>) -> Value {
-    let range = ip.map_or(STAND_IN_RANGE, |ip| Ipv4Net::new_assert(ip, STAND_IN_PREFIX_LENGTH).trunc());
-    json!({"network": network.link(), "ipCidrRange": range.to_string()})
+pub(crate) fn subnet(network: &Id, ip: Option<Ipv4Addr>) -> Subnet {
+    let range = ip.map_or(PLACEHOLDER_RANGE, |ip| Ipv4Net::new_assert(ip, PLACEHOLDER_PREFIX_LENGTH).trunc());
+    Subnet { network: network.into(), ip_cidr_range: range.to_string(), ..Subnet::default() }
 }
 
 pub(crate) fn emptiness(resources: &BTreeMap<Id, Value>) -> String {

@@ -56,3 +56,12 @@ impl Bodies for Wanted<Id> {
         self.ids().filter_map(|id| Some((id, self.body(id)?)))
     }
 }
+
+/// Changes the body of a managed resource, if it is a `T`.
+pub(crate) fn edit<T: Body>(wanted: &mut Wanted<Id>, id: &Id, change: impl FnOnce(&mut T)) {
+    if let Some(json) = wanted.body_mut(id).filter(|_| id.kind == T::KIND) {
+        let mut body: T = read_or_default(json);
+        change(&mut body);
+        *json = body.into();
+    }
+}

@@ -22,6 +22,7 @@ macro_rules! body {
         $(#[$meta])*
         #[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
         #[serde(rename_all = "camelCase")]
+        #[allow(clippy::struct_field_names, reason = "the names are Google's")]
         $visibility struct $name {
             $(
                 $(#[$field_meta])*
@@ -81,6 +82,10 @@ body! {
     }
 }
 
+impl Common {
+    pub(crate) const DESCRIPTION: &str = path::<Self>("description");
+}
+
 /// A resource, typed or not, as far as its ownership mark goes.
 pub trait Described {
     fn description(&self) -> &str;
@@ -88,7 +93,7 @@ pub trait Described {
 
 impl Described for Value {
     fn description(&self) -> &str {
-        self[const { path::<Common>("description") }].as_str().unwrap_or_default()
+        self[Common::DESCRIPTION].as_str().unwrap_or_default()
     }
 }
 
@@ -106,6 +111,10 @@ pub struct Link(pub(crate) String);
 impl Link {
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// The link from `projects/` on.

@@ -1,8 +1,6 @@
 //! Compute labels made from `additionalLabels`.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use serde_json::Value;
+use std::collections::BTreeMap;
 
 use crate::Problem;
 
@@ -30,12 +28,6 @@ pub(crate) fn checked(field: &str, labels: &Labels) -> Result<Labels, Problem> {
         }
     }
     Ok(checked)
-}
-
-/// The labels as a wanted field: a key that we applied before and no longer want is null, which removes it.
-pub(crate) fn wanted(labels: &Labels, applied_before: &BTreeSet<String>) -> Value {
-    let removed = applied_before.iter().map(|key| (key.clone(), Value::Null));
-    Value::Object(removed.chain(labels.iter().map(|(key, value)| (key.clone(), value.as_str().into()))).collect())
 }
 
 #[cfg(test)]

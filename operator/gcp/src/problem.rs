@@ -1,10 +1,9 @@
-//! Turns Compute's errors and the planner's refusals into problems.
+//! Turns the planner's refusals into problems.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use plimsoll_cloud::{Problem, Reason};
 use plimsoll_engine::{Observed, Refusal};
 
-use crate::compute::{Error, ErrorKind};
 use crate::{Id, Mark, OWNER_ID_ANNOTATION, OwnerKind};
 
 pub(crate) fn refused(refusal: &Refusal<Id>, observed: &Observed<Id>, ours: &Mark) -> Problem {
@@ -50,28 +49,4 @@ fn conflict(taken: &[Id], theirs: Option<Mark>, ours: &Mark) -> Problem {
             .to_owned(),
     };
     Problem::new(Reason::Conflict, format!("Already taken: {names}. {advice}"))
-}
-
-impl From<Error> for Problem {
-    fn from(error: Error) -> Self {
-        let (reason, advice) = match error.kind {
-            ErrorKind::Unauthenticated => (Reason::CredentialsInvalid, "Replace the credentials."),
-            ErrorKind::Forbidden => {
-                (Reason::PermissionDenied, "Check the project, and grant the permission to the identity in use.")
-            }
-            ErrorKind::PolicyDenied => (Reason::PermissionDenied, "Change the spec, or have the policy relaxed."),
-            ErrorKind::Quota => (Reason::QuotaExceeded, "Raise the quota, or free some of it."),
-            ErrorKind::NoCapacity => (Reason::ZoneExhausted, "Wait, or use another zone or machine type."),
-            ErrorKind::AddressTaken => (Reason::AddressUnavailable, "Free the address, or choose another."),
-            ErrorKind::InUse => (Reason::ResourceInUse, "Remove what uses it."),
-            ErrorKind::NotFound => (Reason::ResourceNotFound, "Create what is missing, or correct the spec."),
-            ErrorKind::Invalid => (Reason::RequestRejected, "Correct the spec."),
-            ErrorKind::RateLimited => (Reason::RateLimited, "It will be tried again."),
-            ErrorKind::Unavailable => (Reason::CloudUnavailable, "It will be tried again."),
-            ErrorKind::NotReady | ErrorKind::Stale | ErrorKind::AlreadyExists | ErrorKind::Abandoned => {
-                (Reason::CloudBusy, "It will be read and tried again.")
-            }
-        };
-        Self::new(reason, format!("{}. {advice}", error.to_string().trim_end_matches('.')))
-    }
 }

@@ -6,15 +6,11 @@ use ipnet::Ipv4Net;
 use plimsoll_crds::{SubnetPurpose, SubnetSpec};
 use serde_json::Value;
 
-use crate::{Id, Problem, Reason, Scope, items};
+use crate::kinds::{Network, Subnet};
+use crate::{Id, Problem, Reason, Scope};
 
 pub(crate) fn overlap(a: Ipv4Net, b: Ipv4Net) -> bool {
     a.contains(&b) || b.contains(&a)
-}
-
-/// A subnet's primary range, and then its secondary ones.
-pub(crate) fn ranges(subnet: &Value) -> impl Iterator<Item = Ipv4Net> {
-    std::iter::once(subnet).chain(items(&subnet["secondaryIpRanges"])).filter_map(primary_range)
 }
 
 pub(crate) fn primary_range(subnet: &Value) -> Option<Ipv4Net> {
@@ -31,8 +27,8 @@ pub(crate) fn is_declared_for_vms(subnet: &SubnetSpec) -> bool {
 }
 
 /// Subnet names are unique per region, not per network, so a name may lead into another network.
-pub(crate) fn check_network(id: &Id, subnet: &Value, network: &Id) -> Result<(), Problem> {
-    match Id::from_link(&subnet["network"]) {
+pub(crate) fn check_network(id: &Id, subnet: &Subnet, network: &Id) -> Result<(), Problem> {
+    match subnet.network.id() {
         Some(actual) if actual != *network => Err(Problem::new(
             Reason::SubnetMismatch,
             format!("{id} belongs to the network {}, not to {}. Use another subnet name.", actual.name, network.name),
@@ -48,8 +44,8 @@ pub(crate) fn is_usable(range: Ipv4Net, address: Ipv4Addr) -> bool {
 }
 
 /// The subnets that a network lists in one region.
-pub(crate) fn in_region(network: &Value, region: &Scope) -> Vec<Id> {
-    items(&network["subnetworks"]).iter().filter_map(Id::from_link).filter(|id| id.scope == *region).collect()
+pub(crate) fn in_region(network: &Network, region: &Scope) -> Vec<Id> {
+    network.subnetworks.iter().filter_map(|link| Id::parse(link)).filter(|id| id.scope == *region).collect()
 }
 
 #[cfg(test)]

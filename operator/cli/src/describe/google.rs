@@ -10,12 +10,13 @@ use plimsoll_controller::record::machine;
 use plimsoll_crds::GCPMachine;
 use plimsoll_engine::{Observed, ResourceId};
 use plimsoll_gcp::compute::{Compute, Error, Health};
+use plimsoll_gcp::description::Category;
+use plimsoll_gcp::kinds::Instance;
 use plimsoll_gcp::{Id, Kind, Scope};
 use serde_json::Value;
 
 use super::tree::{Branch, Described, Role, State, Vms};
 use crate::google::listener;
-use crate::json::{items, text};
 use crate::plan::Shown;
 
 /// Each costs a call, and a large Service may have thousands.
@@ -23,27 +24,18 @@ const UNHEALTHY_VMS_READ: usize = 20;
 
 impl Described for Id {
     fn role(&self) -> Role {
-        match self.kind {
-            Kind::ForwardingRule => Role::Frontend,
-            Kind::Network | Kind::Subnet | Kind::Router | Kind::Route | Kind::Firewall => Role::Surroundings,
-            _ => Role::Path,
+        match self.kind.category() {
+            Category::Frontend => Role::Frontend,
+            Category::Network | Category::NetworkRule | Category::NetworkUser => Role::Surroundings,
+            Category::LoadBalancer => Role::Path,
         }
     }
 
     fn facts(&self, body: &Value) -> Vec<String> {
-        let field = |name: &str| text(&body[name]).to_owned();
-        let mut facts = match (self.kind, &self.scope) {
-            (Kind::ForwardingRule, _) => {
-                let reach = if body["allowGlobalAccess"] == true { "global access" } else { "" };
-                vec![field("loadBalancingScheme").to_lowercase(), field("IPProtocol"), reach.to_owned()]
-            }
-            (Kind::Address, _) => vec![field("address")],
-            (Kind::Subnet, _) => vec![field("ipCidrRange")],
-            (Kind::HealthCheck, _) => vec![probe(body)],
-            (Kind::Firewall, _) => vec![traffic(body)],
-            (_, Scope::Zone(zone)) => vec![zone.clone()],
-            _ => Vec::new(),
-        };
+        let mut facts = self.kind.summary(body);
+        if let Scope::Zone(zone) = &self.scope {
+            facts.push(zone.clone());
+        }
         facts.retain(|fact| !fact.is_empty());
         facts
     }
@@ -51,26 +43,6 @@ impl Described for Id {
     fn listener(body: &Value) -> String {
         listener(body)
     }
-}
-
-fn probe(check: &Value) -> String {
-    let kind = text(&check["type"]);
-    let block = &check[format!("{}HealthCheck", kind.to_lowercase())];
-    if block.is_null() { kind.to_owned() } else { format!("{kind} :{}{}", block["port"], text(&block["requestPath"])) }
-}
-
-fn traffic(rule: &Value) -> String {
-    let joined = |list: &[Value]| list.iter().map(text).collect::<Vec<_>>().join(",");
-    let (verb, list) = if items(&rule["denied"]).is_empty() { ("allows", "allowed") } else { ("denies", "denied") };
-    let protocols = items(&rule[list]).iter().map(|entry| {
-        format!("{}:{}", text(&entry["IPProtocol"]), joined(items(&entry["ports"]))).trim_end_matches(':').to_owned()
-    });
-    let (way, peers) = match text(&rule["direction"]) {
-        "EGRESS" => ("to", items(&rule["destinationRanges"]).to_vec()),
-        _ => ("from", [items(&rule["sourceRanges"]), items(&rule["sourceTags"])].concat()),
-    };
-    let peers = if peers.is_empty() { String::new() } else { format!(" {way} {}", joined(&peers)) };
-    format!("{verb} {}{peers}", protocols.collect::<Vec<_>>().join(" "))
 }
 
 /// The VMs behind each of our backend services, with the control-plane `machines` that have yet to join.
@@ -82,7 +54,7 @@ pub async fn vms(compute: &Compute, observed: &Observed<Id>, machines: &[GCPMach
         let mut groups = Vec::new();
         for group in used.iter().filter(|id| matches!(id.kind, Kind::Group | Kind::EndpointGroup)) {
             let members = members(compute, observed, group, &health).await?;
-            let mut vms = judge(compute, &members, &health, check).await;
+            let mut vms = health_of(compute, &members, &health, check).await;
             vms.extend(machines.iter().filter_map(|machine| outsider(machine, group, &members)));
             groups.push(((service.clone(), group.clone()), vms));
         }
@@ -106,17 +78,17 @@ async fn members(
     Ok(attached.chain(health.keys().filter(|vm| vm.scope == group.scope).cloned()).collect())
 }
 
-async fn judge(compute: &Compute, members: &BTreeSet<Id>, health: &Health, check: Option<&Value>) -> Vec<Branch> {
+async fn health_of(compute: &Compute, members: &BTreeSet<Id>, health: &Health, check: Option<&Value>) -> Vec<Branch> {
     let unhealthy: Vec<&Id> = members.iter().filter(|vm| health.get(vm) != Some(&true)).collect();
-    let bodies = join_all(unhealthy.iter().take(UNHEALTHY_VMS_READ).map(|vm| compute.get(vm))).await;
+    let bodies = join_all(unhealthy.iter().take(UNHEALTHY_VMS_READ).map(|vm| compute.read::<Instance>(vm))).await;
     let branch = |vm: &Id| {
         let place = unhealthy.iter().position(|other| *other == vm);
         let cause = place.map(|place| match bodies.get(place) {
             Some(Ok(None)) => "The VM does not exist.".to_owned(),
-            Some(Ok(Some(body))) if body["status"] != "RUNNING" => format!("The VM is {}.", text(&body["status"])),
+            Some(Ok(Some(body))) if !body.is_running() => format!("The VM is {}.", body.status),
             _ => format!(
                 "It fails the health check {}: nothing answers there yet, or no firewall rule lets the probes in.",
-                check.map(probe).unwrap_or_default()
+                check.map(|check| Kind::HealthCheck.summary(check).concat()).unwrap_or_default()
             ),
         });
         Branch {

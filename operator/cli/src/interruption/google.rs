@@ -1,18 +1,22 @@
 //! The steps that cut traffic on Google Cloud.
 
 use plimsoll_engine::{Action, Observed, ResourceId, Step};
-use plimsoll_gcp::{Id, Kind};
+use plimsoll_gcp::kinds::firewall::Traffic;
+use plimsoll_gcp::kinds::router::Nat;
+use plimsoll_gcp::kinds::{
+    Address, BackendService, EndpointGroup, Firewall, ForwardingRule, Group, Instance, Router, Subnet, TargetTcpProxy,
+};
+use plimsoll_gcp::{Bodies, Id, Kind};
 use serde_json::Value;
 
 use super::{BACKENDS_LEAVE, PROBE_MOVES, SHUT_OUT, holds_addresses, holds_ports, outcome};
 use crate::google::listener;
-use crate::json::{items, text};
 use crate::plan::is_replacement;
 
 /// For a kind that has no rule here.
 const NO_RULE: &str = "traffic that depends on it may be cut";
-const DEFAULT_PRIORITY: u64 = 1000;
-const DEFAULT_NAT_PORTS: u64 = 64;
+
+const DEFAULT_NAT_PORTS: i64 = 64;
 
 pub fn of(action: &Action<Id>, observed: &Observed<Id>) -> Option<String> {
     let before = observed.body(&action.target).unwrap_or(&Value::Null);
@@ -33,11 +37,12 @@ fn deletion(Action { target, cause, .. }: &Action<Id>, body: &Value, observed: &
         _ if target.member.is_some() => Some(BACKENDS_LEAVE.to_owned()),
         Kind::ForwardingRule => Some(format!("nothing answers at {} {until}", listener(body))),
         Kind::Address if is_replacement(cause) => {
-            Some(format!("clients of {} need the new IP", text(&body["address"])))
+            Some(format!("clients of {} need the new IP", Address::from_json(body).address))
         }
         Kind::Address => {
-            let is_listened_on = observed.resources.values().any(|rule| rule.body["IPAddress"] == body["address"]);
-            is_listened_on.then(|| format!("{} is released, and its clients lose it", text(&body["address"])))
+            let ip = Address::from_json(body).address;
+            let is_listened_on = observed.all::<ForwardingRule>().any(|(_, rule)| rule.ip_address == ip);
+            is_listened_on.then(|| format!("{ip} is released, and its clients lose it"))
         }
         Kind::BackendService | Kind::TargetTcpProxy => {
             is_behind_a_rule(target, observed).then(|| format!("no traffic passes through it {until}"))
@@ -60,127 +65,134 @@ fn is_behind_a_rule(id: &Id, observed: &Observed<Id>) -> bool {
 }
 
 fn update(id: &Id, before: &Value, after: &Value, observed: &Observed<Id>) -> Option<&'static str> {
-    let changes = |field: &str| before[field] != after[field];
-    let ends = |field: &str| before[field] == true && after[field] != true;
     let first = |cuts: &[(bool, &'static str)]| cuts.iter().find(|(happens, _)| *happens).map(|(_, what)| *what);
+    let both = [before, after];
     match id.kind {
-        Kind::ForwardingRule => first(&[
-            (ends("allowGlobalAccess"), "clients in other regions are cut off"),
-            (changes("target"), "clients are sent to other backends"),
-        ]),
-        Kind::TargetTcpProxy => first(&[
-            (changes("service"), "clients are sent to other backends"),
-            (changes("proxyHeader"), "connections fail unless the backends expect the new proxy header"),
-        ]),
-        Kind::BackendService => first(&[
-            (loses_a_backend(before, after, observed), BACKENDS_LEAVE),
-            (changes("protocol") || changes("portName"), "new connections fail unless the VMs listen there"),
-            (changes("healthChecks"), PROBE_MOVES),
-            (after["timeoutSec"].as_u64() < before["timeoutSec"].as_u64(), "idle connections are closed sooner"),
-        ]),
-        Kind::HealthCheck => first(&[(probe(before) != probe(after), PROBE_MOVES)]),
-        Kind::Group => first(&[(
-            before["size"] != 0 && loses(&before["namedPorts"], &after["namedPorts"], PartialEq::eq),
-            "new connections to a port that moves or goes fail",
-        )]),
-        Kind::Firewall => first(&[(firewall_admits_less(before, after), SHUT_OUT)]),
-        Kind::Router => first(&[(
-            loses(&before["nats"], &after["nats"], nat_stays),
-            "outgoing connections may break, and come from another IP or not at all",
-        )]),
-        Kind::Subnet => first(&[
-            (ends("privateIpGoogleAccess"), "VMs without a public IP or NAT lose Google's APIs"),
-            (before["stackType"] == "IPV4_IPV6" && changes("stackType"), "IPv6 traffic ends"),
-            (
-                loses(&before["secondaryIpRanges"], &after["secondaryIpRanges"], |a, b| {
-                    a["rangeName"] == b["rangeName"]
-                }),
-                "addresses in the range that goes are no longer routed",
-            ),
-        ]),
-        Kind::Instance => first(&[(
-            loses(&before["tags"]["items"], &after["tags"]["items"], PartialEq::eq),
-            "firewall rules and routes for the tags that go no longer apply",
-        )]),
+        Kind::ForwardingRule => {
+            let [old, new] = both.map(ForwardingRule::from_json);
+            first(&[
+                (old.has_global_access() && !new.has_global_access(), "clients in other regions are cut off"),
+                (old.target != new.target, "clients are sent to other backends"),
+            ])
+        }
+        Kind::TargetTcpProxy => {
+            let [old, new] = both.map(TargetTcpProxy::from_json);
+            first(&[
+                (old.service != new.service, "clients are sent to other backends"),
+                (
+                    old.proxy_header != new.proxy_header,
+                    "connections fail unless the backends expect the new proxy header",
+                ),
+            ])
+        }
+        Kind::BackendService => {
+            let [old, new] = both.map(BackendService::from_json);
+            let moves = old.protocol != new.protocol || old.port_name != new.port_name;
+            first(&[
+                (loses_a_backend(&old, &new, observed), BACKENDS_LEAVE),
+                (moves, "new connections fail unless the VMs listen there"),
+                (old.health_checks != new.health_checks, PROBE_MOVES),
+                (new.timeout_sec < old.timeout_sec, "idle connections are closed sooner"),
+            ])
+        }
+        // The summary has what a check asks for, and not how often.
+        Kind::HealthCheck => (id.kind.summary(before) != id.kind.summary(after)).then_some(PROBE_MOVES),
+        Kind::Group => {
+            let [old, new] = both.map(Group::from_json);
+            (old.size != Some(0) && loses(&old.named_ports, &new.named_ports, PartialEq::eq))
+                .then_some("new connections to a port that moves or goes fail")
+        }
+        Kind::Firewall => firewall_admits_less(before, after).then_some(SHUT_OUT),
+        Kind::Router => {
+            let [old, new] = both.map(Router::from_json);
+            loses(&old.nats, &new.nats, nat_stays)
+                .then_some("outgoing connections may break, and come from another IP or not at all")
+        }
+        Kind::Subnet => {
+            let [old, new] = both.map(Subnet::from_json);
+            let loses_access = old.private_ip_google_access == Some(true) && new.private_ip_google_access != Some(true);
+            let loses_range =
+                loses(&old.secondary_ip_ranges, &new.secondary_ip_ranges, |a, b| a.range_name == b.range_name);
+            first(&[
+                (loses_access, "VMs without a public IP or NAT lose Google's APIs"),
+                (old.stack_type == "IPV4_IPV6" && new.stack_type != old.stack_type, "IPv6 traffic ends"),
+                (loses_range, "addresses in the range that goes are no longer routed"),
+            ])
+        }
+        Kind::Instance => {
+            let [old, new] = both.map(Instance::from_json);
+            loses(&old.tags.items, &new.tags.items, PartialEq::eq)
+                .then_some("firewall rules and routes for the tags that go no longer apply")
+        }
         Kind::Network | Kind::Route | Kind::EndpointGroup | Kind::Address => None,
         _ => Some(NO_RULE),
     }
 }
 
-/// Whether some item of the list `before` has no item in `after` that `keeps` it.
-fn loses(before: &Value, after: &Value, keeps: impl Fn(&Value, &Value) -> bool) -> bool {
-    items(before).iter().any(|old| !items(after).iter().any(|new| keeps(old, new)))
+/// Whether some item of `before` has no item in `after` that `keeps` it.
+fn loses<T>(before: &[T], after: &[T], keeps: impl Fn(&T, &T) -> bool) -> bool {
+    before.iter().any(|old| !after.iter().any(|new| keeps(old, new)))
 }
 
 /// An empty group carries no traffic.
-fn loses_a_backend(before: &Value, after: &Value, observed: &Observed<Id>) -> bool {
-    let groups = |service: &Value| -> Vec<Id> {
-        items(&service["backends"]).iter().filter_map(|backend| Id::parse(text(&backend["group"]))).collect()
+fn loses_a_backend(old: &BackendService, new: &BackendService, observed: &Observed<Id>) -> bool {
+    let is_empty = |group: Id| {
+        let size = observed.read::<Group>(&group).map(|group| group.size);
+        size.or_else(|| observed.read::<EndpointGroup>(&group).map(|group| group.size)) == Some(Some(0))
     };
-    let staying = groups(after);
-    let is_empty = |group: &Id| observed.body(group).is_some_and(|group| group["size"] == 0);
-    groups(before).iter().any(|group| !staying.contains(group) && !is_empty(group))
-}
-
-/// What a health check asks for, apart from how often.
-fn probe(check: &Value) -> [&Value; 4] {
-    let target = &check[format!("{}HealthCheck", text(&check["type"]).to_lowercase())];
-    [&check["type"], &target["port"], &target["portName"], &target["requestPath"]]
+    let mut leaving = old.backends.iter().filter(|old| new.backends.iter().all(|new| new.group != old.group));
+    leaving.any(|backend| !backend.group.id().is_some_and(is_empty))
 }
 
 /// Whether a NAT keeps its addresses, its subnets and its ports.
-fn nat_stays(old: &Value, new: &Value) -> bool {
-    const SUBNETS: &str = "sourceSubnetworkIpRangesToNat";
-    let ports = |nat: &Value| nat["minPortsPerVm"].as_u64().unwrap_or(DEFAULT_NAT_PORTS);
-    let keeps_subnets = new[SUBNETS] == "ALL_SUBNETWORKS_ALL_IP_RANGES"
-        || (old[SUBNETS] == new[SUBNETS] && !loses(&old["subnetworks"], &new["subnetworks"], PartialEq::eq));
-    (&old["name"], &old["natIpAllocateOption"]) == (&new["name"], &new["natIpAllocateOption"])
-        && !loses(&old["natIps"], &new["natIps"], PartialEq::eq)
+fn nat_stays(old: &Nat, new: &Nat) -> bool {
+    let ports = |nat: &Nat| nat.min_ports_per_vm.unwrap_or(DEFAULT_NAT_PORTS);
+    let keeps_subnets = new.source_subnetwork_ip_ranges_to_nat == Nat::ALL_RANGES
+        || (old.source_subnetwork_ip_ranges_to_nat == new.source_subnetwork_ip_ranges_to_nat
+            && !loses(&old.subnetworks, &new.subnetworks, PartialEq::eq));
+    (&old.name, &old.nat_ip_allocate_option) == (&new.name, &new.nat_ip_allocate_option)
+        && !loses(&old.nat_ips, &new.nat_ips, PartialEq::eq)
         && keeps_subnets
         && ports(new) >= ports(old)
 }
 
 /// An allowing rule has to go on matching all that it did, and a denying one may match nothing new. Null is no rule.
 fn firewall_admits_less(before: &Value, after: &Value) -> bool {
-    !outdoes(after, before, "allowed") || !outdoes(before, after, "denied")
+    let [old, new] = [before, after].map(Firewall::from_json);
+    !covers(&new, &old, |rule| &rule.allowed) || !covers(&old, &new, |rule| &rule.denied)
 }
 
-/// Whether `outer` gives the `verdict` to every packet that `inner` gives it to, and ranks no lower.
-fn outdoes(outer: &Value, inner: &Value, verdict: &str) -> bool {
-    let is_in_force = |rule: &Value| rule["disabled"] != true && !items(&rule[verdict]).is_empty();
-    let priority = |rule: &Value| rule["priority"].as_u64().unwrap_or(DEFAULT_PRIORITY);
-    // Within each of these sets a packet needs to match one field, and an empty set matches all.
-    let selectors: [&[&str]; 3] = [
-        &["sourceRanges", "sourceTags", "sourceServiceAccounts"],
-        &["targetTags", "targetServiceAccounts"],
-        &["destinationRanges"],
-    ];
-    let selects_as_much = |fields: &[&str]| {
-        let matches_all = |rule: &Value| {
-            fields.iter().all(|field| items(&rule[field]).is_empty())
-                || items(&rule[fields[0]]).iter().any(|range| range == "0.0.0.0/0")
-        };
-        let keeps = |field: &&str| !loses(&inner[field], &outer[field], |a, b| holds_addresses(text(b), text(a)));
-        matches_all(outer) || (!matches_all(inner) && fields.iter().all(keeps))
+/// Whether `outer` has every packet in its list of `traffic` that `inner` has in its own, and ranks no lower.
+fn covers(outer: &Firewall, inner: &Firewall, traffic: fn(&Firewall) -> &[Traffic]) -> bool {
+    let is_in_force = |rule: &Firewall| !rule.disabled && !traffic(rule).is_empty();
+    let priority = |rule: &Firewall| rule.priority.unwrap_or(Firewall::DEFAULT_PRIORITY);
+    let matches_all = |lists: &[&[String]]| {
+        lists.iter().all(|list| list.is_empty()) || lists[0].iter().any(|range| range == "0.0.0.0/0")
+    };
+    let selects_as_much = |(outer, inner): (Vec<&[String]>, Vec<&[String]>)| {
+        let keeps = |(outer, inner): (&&[String], &&[String])| !loses(inner, outer, |a, b| holds_addresses(b, a));
+        matches_all(&outer) || (!matches_all(&inner) && outer.iter().zip(&inner).all(keeps))
+    };
+    let [outer_traffic, inner_traffic] =
+        [outer, inner].map(|rule| traffic(rule).iter().flat_map(Traffic::by_port).collect::<Vec<_>>());
+    let holds = |inner: &Traffic, outer: &Traffic| {
+        let [inner_ports, outer_ports] = [inner, outer].map(|entry| entry.ports().first().map_or("*", String::as_str));
+        (outer.protocol == "all" || outer.protocol == inner.protocol) && holds_ports(outer_ports, inner_ports)
     };
     !is_in_force(inner)
         || (is_in_force(outer)
             && priority(outer) <= priority(inner)
-            && selectors.into_iter().all(selects_as_much)
-            && traffic(&inner[verdict]).all(|(protocol, ports)| {
-                traffic(&outer[verdict]).any(|(its_protocol, its_ports)| {
-                    (its_protocol == "all" || its_protocol == protocol) && holds_ports(its_ports, ports)
-                })
-            }))
+            && selectors(outer).into_iter().zip(selectors(inner)).all(selects_as_much)
+            && !loses(&inner_traffic, &outer_traffic, holds))
 }
 
-/// Each protocol with each of its port ranges.
-fn traffic(entries: &Value) -> impl Iterator<Item = (String, &str)> {
-    items(entries).iter().flat_map(|entry| {
-        let listed = items(&entry["ports"]);
-        let ports = listed.iter().map(text).chain(listed.is_empty().then_some("*"));
-        ports.map(|ports| (text(&entry["IPProtocol"]).to_lowercase(), ports))
-    })
+/// Within each of these sets a packet needs to match one list, and a set of empty lists matches all.
+fn selectors(rule: &Firewall) -> [Vec<&[String]>; 3] {
+    [
+        vec![&rule.source_ranges, &rule.source_tags, &rule.source_service_accounts],
+        vec![&rule.target_tags, &rule.target_service_accounts],
+        vec![&rule.destination_ranges],
+    ]
 }
 
 #[cfg(test)]
@@ -216,7 +228,7 @@ mod tests {
 
     fn check(path: &str, before: &Value, cutting: &Value, harmless: &Value) {
         for (edits, expected) in [(cutting, true), (harmless, false)] {
-            for edit in items(edits) {
+            for edit in edits.as_array().into_iter().flatten() {
                 assert_eq!(cuts(path, before, edit), expected, "{path}: {edit}");
             }
         }
@@ -224,8 +236,8 @@ mod tests {
 
     #[test]
     fn an_allowing_rule_cuts_when_it_narrows_and_a_denying_one_when_it_widens() {
-        for verdict in ["allowed", "denied"] {
-            let ports = |ports: &[&str]| json!({verdict: [{"IPProtocol": "tcp", "ports": ports}]});
+        for action in ["allowed", "denied"] {
+            let ports = |ports: &[&str]| json!({action: [{"IPProtocol": "tcp", "ports": ports}]});
             let rule =
                 parts::patched(ports(&["80-90"]), &json!({"sourceRanges": ["10.0.0.0/16"], "targetTags": ["a", "b"]}));
             let narrower = json!([
@@ -233,13 +245,13 @@ mod tests {
                 {"destinationRanges": ["10.1.0.0/16"]}, {"disabled": true}, {"priority": 2000},
             ]);
             let wider = json!([
-                ports(&["1-100"]), ports(&[]), {verdict: [{"IPProtocol": "all"}]}, {"sourceRanges": ["10.0.0.0/8"]},
+                ports(&["1-100"]), ports(&[]), {action: [{"IPProtocol": "all"}]}, {"sourceRanges": ["10.0.0.0/8"]},
                 {"sourceTags": ["c"]}, {"targetTags": null}, {"priority": 10},
             ]);
-            let (cutting, harmless) = if verdict == "allowed" { (narrower, wider) } else { (wider, narrower) };
+            let (cutting, harmless) = if action == "allowed" { (narrower, wider) } else { (wider, narrower) };
             check("global/firewalls/f", &rule, &cutting, &harmless);
-            assert_eq!(firewall_admits_less(&Value::Null, &rule), verdict == "denied");
-            assert_eq!(firewall_admits_less(&rule, &Value::Null), verdict == "allowed");
+            assert_eq!(firewall_admits_less(&Value::Null, &rule), action == "denied");
+            assert_eq!(firewall_admits_less(&rule, &Value::Null), action == "allowed");
         }
     }
 
@@ -297,7 +309,11 @@ mod tests {
             ]),
             &json!([edited(json!({"minPortsPerVm": 256}))]),
         );
-        assert!(!nat_stays(&before, &edited(json!({"natIpAllocateOption": "AUTO_ONLY", "natIps": null}))["nats"][0]));
+        let old = Nat::from_json(&before);
+        assert!(!nat_stays(
+            &old,
+            &Nat { nat_ip_allocate_option: "AUTO_ONLY".into(), nat_ips: Vec::new(), ..old.clone() }
+        ));
         check(
             "regions/r/subnetworks/s",
             &json!({"privateIpGoogleAccess": true, "stackType": "IPV4_IPV6", "secondaryIpRanges": [{"rangeName": "a"}]}),

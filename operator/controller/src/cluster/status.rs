@@ -291,5 +291,5 @@ fn type_of(schemes: &[Scheme]) -> LoadBalancerType {
 }
 
 fn is_network(id: &Id) -> bool {
-    id.kind.is_shared() || id.kind == Kind::Firewall
+    id.kind.belongs_to_network()
 }

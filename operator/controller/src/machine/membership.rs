@@ -120,7 +120,7 @@ impl MachineScope<'_> {
             return Ok(MemberState::Admitted);
         }
 
-        let started = survey.our_instance(self.mark).and_then(|vm| vm["creationTimestamp"].as_str()?.parse().ok());
+        let started = survey.our_instance(self.mark).and_then(|vm| vm.creation_timestamp.parse().ok());
         let me = peer(machine, record.admitted || survey.is_member);
         Ok(match rules::admission(&me, &peers(self.context, machine), started.map_or(Duration::ZERO, time_since)) {
             Admission::Granted => MemberState::Admitted,

@@ -3,8 +3,9 @@
 use plimsoll_cloud::{Problem, Reason as Fault};
 use plimsoll_crds::{GCPMachineStatus, Initialization};
 use plimsoll_engine::{Action, Outcome, Step};
-use plimsoll_gcp::machine::{Placement, addresses, is_interruptible};
-use plimsoll_gcp::{Id, Kind, Plan, Progress};
+use plimsoll_gcp::kinds::Instance;
+use plimsoll_gcp::machine::{Placement, addresses};
+use plimsoll_gcp::{Bodies, Id, Kind, Plan, Progress};
 use serde_json::Value;
 
 use super::membership::MemberState;
@@ -84,11 +85,12 @@ impl Report<'_> {
         has_provider_id: bool,
     ) {
         let id = self.placement.instance();
-        let instance = progress.resources.get(&id);
+        let instance = progress.resources.read::<Instance>(&id);
+        let instance = instance.as_ref();
         status.failure_domain = Some(self.placement.zone.clone());
-        status.instance_state = instance.and_then(|vm| Some(vm["status"].as_str()?.to_owned()));
+        status.instance_state = self.state(progress);
         status.addresses = instance.map(|vm| addresses(self.placement, vm)).unwrap_or_default();
-        status.interruptible = instance.is_some_and(is_interruptible);
+        status.interruptible = instance.is_some_and(Instance::is_interruptible);
         (status.failure_reason, status.failure_message) = (None, None);
         let runs = has_provider_id && status.instance_state.as_deref() == Some("RUNNING");
         if has_provider_id && instance.is_some() && !self.is_starting(progress) {
@@ -144,7 +146,7 @@ impl Report<'_> {
     }
 
     pub fn is_starting(&self, progress: &Progress) -> bool {
-        matches!(self.state(progress), Some("PENDING" | "PROVISIONING" | "STAGING"))
+        matches!(self.state(progress).as_deref(), Some("PENDING" | "PROVISIONING" | "STAGING"))
     }
 
     /// The problem, if the VM exists and neither runs nor is starting.
@@ -157,8 +159,9 @@ impl Report<'_> {
         Some(Problem::new(Fault::InstanceNotRunning, message))
     }
 
-    fn state<'p>(&self, progress: &'p Progress) -> Option<&'p str> {
-        progress.resources.get(&self.placement.instance())?["status"].as_str()
+    fn state(&self, progress: &Progress) -> Option<String> {
+        Some(progress.resources.read::<Instance>(&self.placement.instance())?.status)
+            .filter(|status| !status.is_empty())
     }
 }
 

@@ -16,7 +16,8 @@ use http::{Extensions, HeaderMap};
 use serde_json::Value;
 
 use super::{Trust, account, refusal};
-use crate::compute::{ErrorKind, Failure, SharedReads};
+use crate::error::{ErrorKind, Failure};
+use crate::shared_reads::SharedReads;
 use crate::{Problem, Reason};
 
 const FORGET_AFTER: Duration = Duration::from_hours(1);

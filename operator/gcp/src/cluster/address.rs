@@ -4,42 +4,26 @@ use std::net::Ipv4Addr;
 
 use plimsoll_crds::Scheme;
 use plimsoll_engine::Wanted;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
+use super::layout::address_field;
 use super::placement::{Placement, SUBNET_FIELD, choose_subnet, place};
 use super::sharing::Release;
-use super::{Settings, Survey, endpoint, forwarding, reserved};
-use crate::{Id, Kind, Problem, Reason, items, subnets};
-
-/// Lets further rules share an internal address without a change to the API server's.
-pub(super) const SHARED_PURPOSE: &str = "SHARED_LOADBALANCER_VIP";
-
-/// Remembered so that a lost internal address can be reserved again.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct InternalAddress {
-    pub address: Ipv4Addr,
-    pub subnet: String,
-}
-
-impl InternalAddress {
-    pub(super) fn of(address: &Value) -> Option<Self> {
-        Some(Self { address: ip_of(address)?, subnet: Id::from_link(&address["subnetwork"])?.name })
-    }
-}
-
-pub(super) fn ip_of(address: &Value) -> Option<Ipv4Addr> {
-    address["address"].as_str()?.parse().ok()
-}
+use super::{InternalAddress, Settings, Survey, endpoint, reserved};
+use crate::kinds::{Address, ForwardingRule};
+use crate::{Bodies, Id, Kind, Problem, Reason, subnets};
 
 /// A project's default may be STANDARD, which no global or internal load balancer can have. What exists keeps its own.
-pub(super) fn network_tier(found: Option<&Value>) -> Value {
-    found.map_or_else(|| "PREMIUM".into(), |found| found["networkTier"].clone())
+pub(super) fn network_tier(existing: Option<String>) -> String {
+    existing.unwrap_or_else(|| "PREMIUM".to_owned())
 }
 
-/// Whether several forwarding rules can use the address, each with ports of its own.
-pub(super) fn is_shareable(address: &Value) -> bool {
-    address["addressType"] != "INTERNAL" || address["purpose"] == SHARED_PURPOSE
+fn new_address(settings: &Settings, address_type: &str) -> Address {
+    Address {
+        description: settings.mark.to_string(),
+        address_type: address_type.into(),
+        ip_version: "IPV4".into(),
+        ..Address::default()
+    }
 }
 
 pub(super) fn add_external(wanted: &mut Wanted<Id>, settings: &Settings, survey: &Survey) -> Result<(), Problem> {
@@ -49,19 +33,19 @@ pub(super) fn add_external(wanted: &mut Wanted<Id>, settings: &Settings, survey:
     }
     let id = settings.layout.balancer(Scheme::External, Kind::Address);
     check_endpoint_stays(settings, survey, Scheme::External)?;
-    let mut body = json!({"description": settings.mark.to_string(), "addressType": "EXTERNAL", "ipVersion": "IPV4"});
-    body["networkTier"] = network_tier(survey.get(&id));
+    let mut body = new_address(settings, "EXTERNAL");
+    body.network_tier = network_tier(survey.read::<Address>(&id).map(|found| found.network_tier));
     let required = settings.required_ip(Scheme::External);
     let is_taken = survey.get(&id).is_some_and(|found| !settings.mark.is_on(found));
-    if let Some(ip) = required.filter(|ip| !is_taken && survey.get(&id).and_then(ip_of) != Some(*ip)) {
-        let rule = survey.get(&settings.layout.balancer(Scheme::External, Kind::ForwardingRule));
-        if !rule.is_some_and(|rule| settings.mark.is_on(rule) && rule["IPAddress"] == ip.to_string()) {
+    if let Some(ip) = required.filter(|ip| !is_taken && !survey.holds(&id, *ip)) {
+        let rule = survey.read::<ForwardingRule>(&settings.layout.balancer(Scheme::External, Kind::ForwardingRule));
+        if !rule.is_some_and(|rule| settings.mark.is_on(&rule) && rule.ip() == Some(ip)) {
             return Err(not_our_address(settings, &id, ip));
         }
         // Our rule still has the IP, so it can be reserved again.
-        body["address"] = ip.to_string().into();
+        body.address = ip.to_string();
     }
-    wanted.manage(id, body).pin();
+    wanted.manage(id, body.into()).pin();
     Ok(())
 }
 
@@ -76,7 +60,7 @@ fn not_our_address(settings: &Settings, id: &Id, ip: Ipv4Addr) -> Problem {
     Problem::invalid(format!(
         "spec.controlPlaneEndpoint.host is {ip}, which is not the load balancer's address. Clear it, use a DNS name, or \
          name its reserved address in {}.",
-        reserved::field(Scheme::External)
+        address_field(Scheme::External)
     ))
 }
 
@@ -84,22 +68,25 @@ fn not_our_address(settings: &Settings, id: &Id, ip: Ipv4Addr) -> Problem {
 fn check_endpoint_stays(settings: &Settings, survey: &Survey, scheme: Scheme) -> Result<(), Problem> {
     let Some(endpoint) = settings.published_on(scheme) else { return Ok(()) };
     let [address, rule] = [Kind::Address, Kind::ForwardingRule].map(|kind| settings.layout.balancer(scheme, kind));
-    let is_in_our_use =
-        |address: &Value| survey.ours(&settings.mark).any(|(id, rule)| forwarding::is_on(id, rule, address));
-    let is_displaced = |(id, body): &(&Id, &Value)| match id.kind {
-        Kind::Address if **id != address && ip_of(body) == Some(endpoint.address) => {
-            scheme == Scheme::External || settings.mark.is_on(body) || is_in_our_use(body)
-        }
-        Kind::ForwardingRule if **id != rule && forwarding::ip_of(body) == Some(endpoint.address) => {
-            settings.mark.is_on(body) && forwarding::listens_on(body, endpoint.port)
-        }
-        _ => false,
+    let is_in_our_use = |address: &Address| {
+        survey.all::<ForwardingRule>().any(|(_, rule)| settings.mark.is_on(&rule) && rule.is_on(address))
     };
-    let Some((other, body)) = survey.resources.iter().find(is_displaced) else { return Ok(()) };
-    let fix = if scheme == Scheme::Internal && settings.mark.is_on(body) {
+    let addresses = survey.all::<Address>().filter(|(id, found)| {
+        **id != address
+            && found.ip() == Some(endpoint.address)
+            && (scheme == Scheme::External || settings.mark.is_on(found) || is_in_our_use(found))
+    });
+    let rules = survey.all::<ForwardingRule>().filter(|(id, found)| {
+        **id != rule
+            && found.ip() == Some(endpoint.address)
+            && settings.mark.is_on(found)
+            && found.listens_on(endpoint.port)
+    });
+    let Some(other) = addresses.map(|(id, _)| id).chain(rules.map(|(id, _)| id)).next() else { return Ok(()) };
+    let fix = if scheme == Scheme::Internal && survey.bears(other, &settings.mark) {
         format!("Restore spec.loadBalancer.internalLoadBalancer.name, which named {other}")
     } else {
-        format!("Set {} to {}, which has its IP", reserved::field(scheme), other.name)
+        format!("Set {} to {}, which has its IP", address_field(scheme), other.name)
     };
     Err(endpoint::locked(endpoint, &fix))
 }
@@ -113,18 +100,20 @@ pub(super) fn add_internal(
     let borrowed = reserved::find(settings, survey, Scheme::Internal)?;
     check_endpoint_stays(settings, survey, Scheme::Internal)?;
     let id = settings.layout.balancer(Scheme::Internal, Kind::Address);
-    let found = survey.get(&id).filter(|found| borrowed.is_some() || settings.mark.is_on(found));
-    if let Some(port) = settings.ports_on(Scheme::Internal).next().filter(|_| found.is_some_and(|a| !is_shareable(a))) {
+    let found = survey.read::<Address>(&id).filter(|found| borrowed.is_some() || settings.mark.is_on(found));
+    if let Some(port) = settings.ports_on(Scheme::Internal).next().filter(|_| found.is_some_and(|a| !a.is_shareable()))
+    {
         let message = format!(
             "The internal port {} needs a forwarding rule of its own, and {id} can carry only one: its purpose is not \
-             {SHARED_PURPOSE}, and Google cannot change that. Remove the port from spec.loadBalancer.additionalPorts, \
+             {}, and Google cannot change that. Remove the port from spec.loadBalancer.additionalPorts, \
              or expose it as External.",
-            port.number
+            port.number,
+            Address::SHARED_PURPOSE
         );
         return Err(Problem::new(Reason::AddressUnavailable, message));
     }
     match borrowed {
-        Some((id, address)) => borrow_internal(wanted, settings, survey, id, address),
+        Some((id, address)) => borrow_internal(wanted, settings, survey, id, &address),
         None => manage_internal(wanted, settings, survey, release, id),
     }
 }
@@ -134,12 +123,12 @@ fn borrow_internal(
     settings: &Settings,
     survey: &Survey,
     id: &Id,
-    address: &Value,
+    address: &Address,
 ) -> Result<Placement, Problem> {
     let location = settings.location();
     let is_right =
         |subnet: &Id| *subnet == location.subnet(settings.internal.subnet.as_ref().unwrap_or(&subnet.name), None);
-    let Some(subnet) = Id::from_link(&address["subnetwork"]).filter(is_right) else {
+    let Some(subnet) = address.subnetwork.id().filter(is_right) else {
         let message = format!(
             "{id} is not in the subnet that {SUBNET_FIELD} names, or not in the network {}. Remove that field, or name \
              another address.",
@@ -158,7 +147,8 @@ fn manage_internal(
     release: &Release,
     id: Id,
 ) -> Result<Placement, Problem> {
-    let existing = survey.get(&id).filter(|found| settings.mark.is_on(found)).and_then(InternalAddress::of);
+    let existing = survey.read::<Address>(&id).filter(|found| settings.mark.is_on(found));
+    let existing = existing.as_ref().and_then(InternalAddress::of);
     let known = existing.as_ref().or(settings.record.internal_address.as_ref());
     let placement = place(wanted, settings, survey, choose_subnet(settings, survey, release, known)?)?;
     let same_subnet = known.filter(|known| known.subnet == placement.subnet.name);
@@ -169,14 +159,12 @@ fn manage_internal(
         return Err(endpoint::locked(endpoint, &format!("Set {SUBNET_FIELD} back to {}", known.subnet)));
     }
 
-    let mut body = json!({
-        "description": settings.mark.to_string(),
-        "addressType": "INTERNAL",
-        "ipVersion": "IPV4",
-        "purpose": SHARED_PURPOSE,
-        "subnetwork": placement.subnet.link(),
-    });
-    let holder = |ip: Ipv4Addr| holder_of(ip, &placement.subnet, survey).filter(|(_, body)| !settings.mark.is_on(body));
+    let mut body = Address {
+        purpose: Address::SHARED_PURPOSE.into(),
+        subnetwork: (&placement.subnet).into(),
+        ..new_address(settings, "INTERNAL")
+    };
+    let holder = |ip: Ipv4Addr| holder_of(ip, &placement.subnet, survey).filter(|id| !survey.bears(id, &settings.mark));
     if let Some(ip) = settings.internal_ip {
         let unavailable =
             |why: String| Err(Problem::new(Reason::AddressUnavailable, format!("The internal IP {ip} {why}")));
@@ -187,14 +175,14 @@ fn manage_internal(
                 placement.subnet
             ));
         }
-        if let Some((holder, _)) = holder(ip).filter(|(holder, _)| **holder != id && !survey.holds(&id, ip)) {
+        if let Some(holder) = holder(ip).filter(|holder| **holder != id && !survey.holds(&id, ip)) {
             return unavailable(format!("is taken by {holder}. Free it, or choose another ipAddress."));
         }
-        body["address"] = ip.to_string().into();
+        body.address = ip.to_string();
     } else if let Some(lost) = same_subnet.filter(|lost| existing.is_none() && holder(lost.address).is_none()) {
-        body["address"] = lost.address.to_string().into();
+        body.address = lost.address.to_string();
     }
-    let node = wanted.manage(id, body);
+    let node = wanted.manage(id, body.into());
     if settings.published_on(Scheme::Internal).is_some() {
         node.pin();
     }
@@ -202,14 +190,7 @@ fn manage_internal(
 }
 
 /// The address, forwarding rule or VM that has this IP in the subnet.
-fn holder_of<'a>(ip: Ipv4Addr, subnet: &Id, survey: &'a Survey) -> Option<(&'a Id, &'a Value)> {
-    let ip = ip.to_string();
-    let has =
-        |part: &Value, field: &str| part[field] == ip && Id::from_link(&part["subnetwork"]).as_ref() == Some(subnet);
-    survey.resources.iter().find(|(id, body)| match id.kind {
-        Kind::Address => has(body, "address"),
-        Kind::ForwardingRule => has(body, "IPAddress"),
-        Kind::Instance => items(&body["networkInterfaces"]).iter().any(|interface| has(interface, "networkIP")),
-        _ => false,
-    })
+fn holder_of<'a>(ip: Ipv4Addr, subnet: &Id, survey: &'a Survey) -> Option<&'a Id> {
+    let place = (ip.to_string(), Some(subnet.clone()));
+    survey.resources.iter().find(|(id, body)| id.ips(body).any(|its| its == place)).map(|(id, _)| id)
 }

@@ -4,10 +4,10 @@ use std::net::Ipv4Addr;
 
 use plimsoll_crds::{ApiEndpoint, Scheme};
 use plimsoll_engine::Wanted;
-use serde_json::Value;
 
-use super::{Settings, Survey, address, forwarding};
-use crate::{Id, Kind, Problem, Reason, Scope};
+use super::{Settings, Survey};
+use crate::kinds::{Address, ForwardingRule};
+use crate::{Bodies, Id, Kind, Problem, Reason, Scope};
 
 /// Refuses a graph in which that endpoint's IP or port would be lost.
 pub(super) fn check_stays(wanted: &Wanted<Id>, settings: &Settings, survey: &Survey) -> Result<(), Problem> {
@@ -15,19 +15,17 @@ pub(super) fn check_stays(wanted: &Wanted<Id>, settings: &Settings, survey: &Sur
     // What we published is guarded already, with more exact advice.
     let is_published = settings.record.endpoint.as_ref().is_some_and(|published| published.host == *host);
     let Some(ip) = host.parse::<Ipv4Addr>().ok().filter(|_| !is_published) else { return Ok(()) };
-    let listens = |rule: &Value| u16::try_from(*port).is_ok_and(|number| forwarding::listens_on(rule, number));
+    let listens = |rule: &ForwardingRule| u16::try_from(*port).is_ok_and(|number| rule.listens_on(number));
+    let loses_ip = |id: &Id| !keeps_ip(wanted, settings, survey, side_of(id), ip);
 
-    let is_lost = |(id, found): &(&Id, &Value)| match id.kind {
-        Kind::Address if address::ip_of(found) == Some(ip) => {
-            !wanted.contains(id) || !keeps_ip(wanted, settings, survey, side_of(id), ip)
+    let is_lost = |id: &&Id| match survey.read::<ForwardingRule>(id) {
+        Some(found) => {
+            let loses_port = || listens(&found) && !wanted.read(id).is_some_and(|rule| listens(&rule));
+            found.ip() == Some(ip) && (loses_ip(id) || loses_port())
         }
-        Kind::ForwardingRule if forwarding::ip_of(found) == Some(ip) => {
-            !keeps_ip(wanted, settings, survey, side_of(id), ip)
-                || listens(found) && !wanted.body(id).is_some_and(listens)
-        }
-        _ => false,
+        None => survey.holds(id, ip) && (!wanted.contains(id) || loses_ip(id)),
     };
-    let Some((id, _)) = survey.ours(&settings.mark).find(is_lost) else { return Ok(()) };
+    let Some(id) = survey.ours(&settings.mark).map(|(id, _)| id).find(is_lost) else { return Ok(()) };
     let message = format!(
         "The Cluster's spec.controlPlaneEndpoint is {host}:{port}, on the {} load balancer, and this spec would remove \
          or change {id}. Restore that load balancer's type, name, address, subnet and port.",
@@ -38,12 +36,9 @@ pub(super) fn check_stays(wanted: &Wanted<Id>, settings: &Settings, survey: &Sur
 
 pub(super) fn keeps_ip(wanted: &Wanted<Id>, settings: &Settings, survey: &Survey, side: Scheme, ip: Ipv4Addr) -> bool {
     let id = settings.layout.balancer(side, Kind::Address);
-    let subnet = |body: &Value| Id::from_link(&body["subnetwork"]);
-    match (wanted.body(&id), survey.get(&id)) {
-        (Some(body), Some(found)) => {
-            address::ip_of(body).or(address::ip_of(found)) == Some(ip) && subnet(body) == subnet(found)
-        }
-        (Some(body), None) => address::ip_of(body) == Some(ip),
+    match (wanted.read::<Address>(&id), survey.read::<Address>(&id)) {
+        (Some(body), Some(found)) => body.ip().or(found.ip()) == Some(ip) && body.subnetwork == found.subnetwork,
+        (Some(body), None) => body.ip() == Some(ip),
         (None, _) => wanted.contains(&id) && survey.holds(&id, ip),
     }
 }

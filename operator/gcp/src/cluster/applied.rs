@@ -1,12 +1,9 @@
 //! The settings that were last applied in full. They tell an edit to the spec from a change made by hand in the cloud.
 
-use std::collections::BTreeMap;
-
 use plimsoll_crds::{Scheme, SubnetSpec};
-use serde::{Deserialize, Serialize};
 
-use super::Settings;
 use super::probe::Target;
+use super::{AppliedSettings, Settings};
 
 /// A part of the spec that decides a field in which a hand edit can give access.
 #[derive(Clone, Debug)]
@@ -17,21 +14,6 @@ pub(super) enum Setting<'a> {
     Probe,
     NatPorts,
     Subnet(&'a SubnetSpec),
-}
-
-/// Each setting's value by its name. An empty value stands for an edit that has not reached the cloud in full.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct AppliedSettings(BTreeMap<String, String>);
-
-impl AppliedSettings {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// To be saved before the work starts, or an edit that is taken back halfway would look like a hand edit.
-    pub fn forget_changes(&mut self, now: &Self) {
-        self.0.iter_mut().filter(|(name, value)| now.0.get(*name) != Some(value)).for_each(|(_, value)| value.clear());
-    }
 }
 
 impl Settings {

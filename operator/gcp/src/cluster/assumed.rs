@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 
 use plimsoll_crds::{Scheme, StackType, SubnetSpec};
-use serde_json::json;
 
-use super::address::SHARED_PURPOSE;
 use super::{Settings, Survey, network};
 use crate::Id;
-use crate::assumed::{self, Assumed, STAND_IN_IP};
+use crate::assumed::{self, Assumed, PLACEHOLDER_IP};
+use crate::kinds::{Address, Network};
 
 /// Google makes it with each project.
 const DEFAULT_NETWORK: &str = "default";
@@ -29,31 +28,33 @@ impl Survey {
         for id in &subnets {
             let mut body = assumed::subnet(&network, settings.internal_ip);
             let spec = settings.declared_subnet(id);
-            body["purpose"] = json!(spec.map(|spec| spec.purpose.to_string()));
+            body.purpose = spec.map(|spec| spec.purpose.to_string()).unwrap_or_default();
             match spec.and_then(|spec| spec.cidr_block.as_deref()) {
-                Some(range) => body["ipCidrRange"] = range.into(),
+                Some(range) => body.ip_cidr_range = range.into(),
                 None if settings.has(Scheme::Internal) => {
-                    assumptions.push(format!("{} stands in for the range of {id}.", body["ipCidrRange"]));
+                    assumptions.push(format!("{:?} stands in for the range of {id}.", body.ip_cidr_range));
                 }
                 None => {}
             }
-            survey.resources.insert(id.clone(), body);
+            survey.resources.insert(id.clone(), body.into());
         }
         for &scheme in settings.schemes {
             let Some(id) = settings.layout.borrowed_address(scheme) else { continue };
             let ip = settings.required_ip(scheme).unwrap_or_else(|| {
-                assumptions.push(format!("{STAND_IN_IP} stands in for the IP of {id}."));
-                STAND_IN_IP
+                assumptions.push(format!("{PLACEHOLDER_IP} stands in for the IP of {id}."));
+                PLACEHOLDER_IP
             });
-            let mut body = json!({"address": ip, "addressType": scheme.to_string().to_uppercase()});
+            let address_type = scheme.to_string().to_uppercase();
+            let mut body = Address { address: ip.to_string(), address_type, ..Address::default() };
             if scheme == Scheme::Internal {
-                body["purpose"] = SHARED_PURPOSE.into();
-                body["subnetwork"] = balancer_subnet(settings).link().into();
+                body.purpose = Address::SHARED_PURPOSE.into();
+                body.subnetwork = balancer_subnet(settings).into();
             }
-            survey.resources.insert(id.clone(), body);
+            survey.resources.insert(id.clone(), body.into());
         }
         if is_someone_elses(settings) || !subnets.is_empty() {
-            survey.resources.insert(network, json!({"subnetworks": subnets.iter().map(Id::link).collect::<Vec<_>>()}));
+            let subnetworks = subnets.iter().map(Id::link).collect();
+            survey.resources.insert(network, Network { subnetworks, ..Network::default() }.into());
         }
         assumptions.insert(0, assumed::emptiness(&survey.resources));
         Assumed { survey, assumptions }

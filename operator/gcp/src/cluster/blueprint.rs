@@ -10,10 +10,10 @@ use serde_json::Value;
 use super::sharing::Sharing;
 use super::{Endpoint, InternalAddress, IpRelease, NeededRule, Neighbour, Settings, Survey};
 use super::{
-    address, advertised, firewall, forwarding, hand_edits, load_balancer, network, owner, ownership, takeover,
-    transition,
+    address, advertised, firewall, hand_edits, load_balancer, network, owner, ownership, takeover, transition,
 };
-use crate::{Graphs, Id, Kind, Mark, Problem, Reason};
+use crate::kinds::{Address, ForwardingRule, Group};
+use crate::{Bodies, Graphs, Id, Kind, Mark, Problem, Reason};
 
 #[derive(Debug)]
 pub struct Blueprint {
@@ -96,22 +96,25 @@ impl Blueprint {
 
     /// Whether any of our groups has a VM in it.
     pub fn has_members(&self) -> bool {
-        self.graphs.observed.ours().any(|(id, found)| id.kind == Kind::Group && load_balancer::has_members(&found.body))
+        self.graphs
+            .observed
+            .ours()
+            .any(|(id, found)| id.kind == Kind::Group && Group::from_json(&found.body).has_members())
     }
 }
 
-/// Readings of the resources that a plan left.
+/// What the resources say, once a plan has run.
 impl Settings {
     /// The IP and the ports on which a load balancer listens, whether or not the spec still asks for them.
     pub fn listener(&self, scheme: Scheme, resources: &BTreeMap<Id, Value>) -> Option<(Ipv4Addr, BTreeSet<u16>)> {
-        let (api_id, api_rule) = resources.get_key_value(&self.layout.balancer(scheme, Kind::ForwardingRule))?;
-        let is_beside = |(id, rule): &(&Id, &Value)| {
-            (id.kind, &id.scope, &rule["IPAddress"]) == (api_id.kind, &api_id.scope, &api_rule["IPAddress"])
-                && self.mark.is_on(rule)
+        let api_id = self.layout.balancer(scheme, Kind::ForwardingRule);
+        let api_rule: ForwardingRule = resources.read(&api_id)?;
+        let ip = api_rule.ip()?;
+        let is_beside = |(id, rule): &(&Id, ForwardingRule)| {
+            id.scope == api_id.scope && rule.ip() == Some(ip) && self.mark.is_on(rule)
         };
-        let rules = resources.iter().filter(is_beside).map(|(_, rule)| rule).chain([api_rule]);
-        let ports = rules.flat_map(forwarding::ports).map(|range| *range.start());
-        Some((forwarding::ip_of(api_rule)?, ports.collect()))
+        let rules = resources.all().filter(is_beside).map(|(_, rule)| rule).chain([api_rule]);
+        Some((ip, rules.flat_map(|rule| rule.port_ranges()).map(|range| *range.start()).collect()))
     }
 
     pub fn endpoint(&self, resources: &BTreeMap<Id, Value>) -> Option<Endpoint> {
@@ -120,8 +123,8 @@ impl Settings {
     }
 
     pub fn internal_address(&self, resources: &BTreeMap<Id, Value>) -> Option<InternalAddress> {
-        let address = resources.get(&self.layout.balancer(Scheme::Internal, Kind::Address));
-        InternalAddress::of(address.filter(|_| self.has(Scheme::Internal))?)
+        let address = resources.read::<Address>(&self.layout.balancer(Scheme::Internal, Kind::Address));
+        InternalAddress::of(&address.filter(|_| self.has(Scheme::Internal))?)
     }
 }
 

@@ -5,8 +5,9 @@ use std::net::Ipv4Addr;
 
 use plimsoll_engine::Wanted;
 
-use super::{Settings, Survey, advertised, endpoint, forwarding};
-use crate::{Id, Kind, Problem, Reason};
+use super::{Settings, Survey, advertised, endpoint};
+use crate::kinds::ForwardingRule;
+use crate::{Bodies, Id, Problem, Reason};
 
 /// Lists the IPs that the user says no name points at any more, joined by commas.
 pub const RELEASE_IPS_ANNOTATION: &str = "plimsoll.dev/release-ips";
@@ -27,8 +28,8 @@ impl IpRelease {
         let hosts = settings.advertised.iter().map(|its| its.host.as_str()).chain([published]);
         let names: BTreeSet<String> = hosts.filter(|host| endpoint::is_dns_name(host)).map(str::to_owned).collect();
         let (mut kept, mut released) = (BTreeSet::new(), BTreeSet::new());
-        for (id, rule) in survey.ours(&settings.mark).filter(|(id, _)| id.kind == Kind::ForwardingRule) {
-            let Some(ip) = forwarding::ip_of(rule) else { continue };
+        for (id, rule) in survey.all::<ForwardingRule>().filter(|(_, rule)| settings.mark.is_on(rule)) {
+            let Some(ip) = rule.ip() else { continue };
             let stays = advertised::keeps_ip(wanted, settings, survey, advertised::side_of(id), ip);
             if stays { &mut kept } else { &mut released }.insert(ip);
         }

@@ -5,19 +5,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use ipnet::Ipv4Net;
 use plimsoll_crds::{Direction, FirewallRule, FirewallTraffic, NetworkSpec, RulesManagement, Scheme};
 use plimsoll_engine::{Output, Wanted};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::placement::Placement;
 use super::ports::Port;
+use super::validation::declared_rules;
 use super::{Layout, NeededRule, Settings};
+use crate::kinds::firewall::Traffic;
+use crate::kinds::{Firewall, Subnet};
 use crate::names::{self, MAX_LENGTH};
-use crate::{Id, Mark, Problem, Role};
+use crate::{Id, Role};
 
 /// Where Google's health checks and its global proxies connect from.
 const GOOGLE_FRONT_ENDS: [&str; 2] = ["35.191.0.0/16", "130.211.0.0/22"];
 const EVERYWHERE: &str = "0.0.0.0/0";
 const DEFAULT_DESCRIPTION: &str = "Created by Cluster API GCP Provider";
-const MAX_DESCRIPTION_CHARS: usize = 2048;
 
 #[derive(Clone, Copy, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
@@ -46,10 +48,8 @@ pub(super) fn add(
     let Settings { layout, mark, network, .. } = settings;
     let shared_vpc = layout.location.is_shared_vpc();
     let unmanaged = network.firewall.as_ref().is_some_and(|f| f.default_rules_management == RulesManagement::Unmanaged);
-    let common = |mut body: Value, description: Option<&str>| {
-        body["network"] = layout.location.network().link().into();
-        body["description"] = mark.after(description).into();
-        body
+    let common = |body: Firewall, description: Option<&str>| {
+        Firewall { network: layout.location.network().into(), description: mark.after(description), ..body }.into()
     };
 
     let mut left_to_others = Vec::new();
@@ -58,7 +58,7 @@ pub(super) fn add(
         else {
             continue;
         };
-        let lacks_source = body["sourceRanges"].is_null() && body["sourceTags"].is_null();
+        let lacks_source = body.source_ranges.is_empty() && body.source_tags.is_empty();
         let source_subnet = placement.filter(|_| lacks_source).map(|placement| placement.subnet.clone());
         if shared_vpc || unmanaged {
             left_to_others.push(NeededRule { name: rule.id(layout).name, body, source_subnet });
@@ -66,7 +66,7 @@ pub(super) fn add(
         }
         let node = wanted.manage(rule.id(layout), common(body, None));
         if let Some(subnet) = source_subnet {
-            node.take("sourceRanges", Output { of: subnet, path: "ipCidrRange" });
+            node.take(Firewall::SOURCE_RANGES, Output { of: subnet, path: Subnet::PRIMARY_RANGE });
         }
     }
     for (id, rule) in user_rules(layout, network) {
@@ -93,71 +93,48 @@ pub(super) fn managed_ids(settings: &Settings) -> Vec<Id> {
     wanted.ids().cloned().collect()
 }
 
-pub(super) fn check(network: &NetworkSpec, mark: &Mark) -> Result<(), Problem> {
-    let room = MAX_DESCRIPTION_CHARS - mark.after(Some("")).chars().count().min(MAX_DESCRIPTION_CHARS);
-    let mut seen = BTreeSet::new();
-    for (index, rule) in declared(network).enumerate() {
-        let field = format!("spec.network.firewall.firewallRules[{index}]");
-        if let Some(name) = rule.name.as_ref().filter(|name| !seen.insert(*name)) {
-            return Err(Problem::invalid(format!("{field} repeats the name {name:?}. Give each rule its own.")));
-        }
-        let ranges = rule.source_ranges.iter().chain(&rule.destination_ranges);
-        if ranges.map(|range| range.contains(':')).collect::<BTreeSet<_>>().len() > 1 {
-            return Err(Problem::invalid(format!("{field} mixes IPv4 and IPv6 ranges. Split it into two rules.")));
-        }
-        if rule.description.as_ref().is_some_and(|text| text.chars().count() > room) {
-            return Err(Problem::invalid(format!(
-                "{field}.description leaves no room for the ownership mark. Shorten it to {room} characters."
-            )));
-        }
-    }
-    Ok(())
-}
-
-fn built_in(rule: BuiltIn, settings: &Settings, balancer_range: Option<Ipv4Net>, internal_port: u16) -> Option<Value> {
+fn built_in(
+    rule: BuiltIn,
+    settings: &Settings,
+    balancer_range: Option<Ipv4Net>,
+    internal_port: u16,
+) -> Option<Firewall> {
     let [control_plane, node] = [Role::ControlPlane, Role::Node].map(|role| role.tag(&settings.layout.cluster));
-    let to_control_plane = |sources: Value, api_port: u16, additional: Vec<&Port>| {
+    let ingress = |protocol: &str, ports| Firewall {
+        direction: "INGRESS".into(),
+        allowed: vec![Traffic { protocol: protocol.into(), ports }],
+        ..Firewall::default()
+    };
+    let to_control_plane = |source_ranges: Vec<String>, api_port: u16, additional: Vec<&Port>| {
         let ports: BTreeSet<u16> = additional.iter().map(|port| port.number).chain([api_port]).collect();
-        let mut body = json!({
-            "direction": "INGRESS",
-            "allowed": [{"IPProtocol": "tcp", "ports": ports.iter().map(u16::to_string).collect::<Value>()}],
-            "targetTags": [control_plane],
-        });
-        if !sources.is_null() {
-            body["sourceRanges"] = sources;
-        }
-        body
+        let ports = ports.iter().map(u16::to_string).collect();
+        Firewall { source_ranges, target_tags: vec![control_plane.clone()], ..ingress("tcp", Some(ports)) }
     };
     match rule {
         BuiltIn::Healthchecks => (!settings.schemes.is_empty()).then(|| {
-            to_control_plane(json!(GOOGLE_FRONT_ENDS), settings.backend_port, settings.ports.iter().collect())
+            let sources = GOOGLE_FRONT_ENDS.map(String::from).into();
+            to_control_plane(sources, settings.backend_port, settings.ports.iter().collect())
         }),
-        BuiltIn::Cluster => Some(json!({
-            "direction": "INGRESS",
-            "allowed": [{"IPProtocol": "all"}],
-            "sourceTags": [control_plane, node],
-            "targetTags": [control_plane, node],
-        })),
+        BuiltIn::Cluster => {
+            let tags = vec![control_plane.clone(), node];
+            Some(Firewall { source_tags: tags.clone(), target_tags: tags, ..ingress("all", None) })
+        }
         // A passthrough keeps the client's address, so clients need a rule of their own.
         BuiltIn::ApiClients => settings.has(Scheme::Internal).then(|| {
             let sources = match &settings.internal.allowed_source_ranges[..] {
-                [] => json!(balancer_range.map(|range| [range])),
-                ranges => json!(ranges),
+                [] => balancer_range.iter().map(Ipv4Net::to_string).collect(),
+                ranges => ranges.to_vec(),
             };
             to_control_plane(sources, internal_port, settings.ports_on(Scheme::Internal).collect())
         }),
     }
 }
 
-fn declared(network: &NetworkSpec) -> impl Iterator<Item = &FirewallRule> {
-    network.firewall.iter().flat_map(|firewall| &firewall.firewall_rules)
-}
-
 /// The user's rules under CAPG's names. Where two would get one name, the later ones get a hash.
 fn user_rules<'a>(layout: &Layout, network: &'a NetworkSpec) -> BTreeMap<Id, &'a FirewallRule> {
     let cluster = &layout.cluster;
     let mut rules = BTreeMap::new();
-    for rule in declared(network) {
+    for rule in declared_rules(network) {
         let full = match (&rule.name, rule.direction) {
             (Some(name), _) if name.starts_with(cluster) => name.clone(),
             (Some(name), _) => format!("{cluster}-{name}"),
@@ -167,40 +144,55 @@ fn user_rules<'a>(layout: &Layout, network: &'a NetworkSpec) -> BTreeMap<Id, &'a
         let cut: String = full.chars().take(MAX_LENGTH).collect();
         let mut id = layout.firewall(cut.strip_suffix('-').unwrap_or(&cut));
         if rules.contains_key(&id) || BuiltIn::ALL.iter().any(|built_in| built_in.id(layout) == id) {
-            id = layout
-                .firewall(&names::hashed(&full, &rule.name.clone().unwrap_or_else(|| user_body(rule).to_string())));
+            let identity = rule.name.clone().unwrap_or_else(|| Value::from(user_body(rule)).to_string());
+            id = layout.firewall(&names::hashed(&full, &identity));
         }
         rules.insert(id, rule);
     }
     rules
 }
 
-fn user_body(rule: &FirewallRule) -> Value {
+fn user_body(rule: &FirewallRule) -> Firewall {
     let traffic = |list: &[FirewallTraffic]| {
-        let entry =
-            |t: &FirewallTraffic| json!({"IPProtocol": t.protocol.to_string().to_lowercase(), "ports": t.ports});
-        list.iter().map(entry).collect::<Value>()
+        let entry = |t: &FirewallTraffic| Traffic {
+            protocol: t.protocol.to_string().to_lowercase(),
+            ports: Some(t.ports.clone()),
+        };
+        list.iter().map(entry).collect()
     };
-    let mut body = json!({
-        "priority": rule.priority,
-        "allowed": traffic(&rule.allowed),
-        "denied": traffic(&rule.denied),
-        "sourceRanges": rule.source_ranges,
-        "destinationRanges": rule.destination_ranges,
-        "sourceTags": rule.source_tags,
-        "targetTags": rule.target_tags,
-    });
+    let mut body = Firewall {
+        direction: rule.direction.to_string().to_uppercase(),
+        priority: Some(rule.priority.into()),
+        allowed: traffic(&rule.allowed),
+        denied: traffic(&rule.denied),
+        source_ranges: rule.source_ranges.clone(),
+        destination_ranges: rule.destination_ranges.clone(),
+        source_tags: rule.source_tags.clone(),
+        target_tags: rule.target_tags.clone(),
+        ..Firewall::default()
+    };
     // Compute fills in these defaults itself; spelling them out keeps the two sides equal.
     match rule.direction {
         Direction::Ingress if rule.source_ranges.is_empty() && rule.source_tags.is_empty() => {
-            body["sourceRanges"] = json!([EVERYWHERE]);
+            body.source_ranges.push(EVERYWHERE.into());
         }
-        Direction::Egress if rule.destination_ranges.is_empty() => body["destinationRanges"] = json!([EVERYWHERE]),
+        Direction::Egress if rule.destination_ranges.is_empty() => body.destination_ranges.push(EVERYWHERE.into()),
         Direction::Ingress | Direction::Egress => {}
     }
-    body["direction"] = rule.direction.to_string().to_uppercase().into();
-    if let Some(fields) = body.as_object_mut() {
-        fields.retain(|_, value| value.as_array().is_none_or(|list| !list.is_empty()));
-    }
     body
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// The name of a second rule without one is a hash of this text, so it must never change.
+    #[test]
+    fn a_users_rule_keeps_its_json() {
+        let rule = serde_json::from_value(json!({"allowed": [{"IPProtocol": "TCP"}], "priority": 7})).unwrap();
+        let expected = r#"{"allowed":[{"IPProtocol":"tcp","ports":[]}],"direction":"INGRESS","priority":7,"sourceRanges":["0.0.0.0/0"]}"#;
+        assert_eq!(Value::from(user_body(&rule)).to_string(), expected);
+    }
 }

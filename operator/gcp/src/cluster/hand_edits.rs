@@ -4,191 +4,220 @@ use std::collections::BTreeSet;
 
 use plimsoll_crds::Scheme;
 use plimsoll_engine::Wanted;
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::json;
 
 use super::applied::Setting;
 use super::firewall::BuiltIn;
 use super::probe::Target;
 use super::{Settings, Survey};
-use crate::{Id, Kind, items};
+use crate::body::is_default;
+use crate::kinds::firewall::Traffic;
+use crate::kinds::router::Nat;
+use crate::kinds::{BackendService, Body, Firewall, ForwardingRule, HealthCheck, Router, Subnet, TargetTcpProxy};
+use crate::{Bodies, Id, Kind, Link, bodies, ranges};
 
 /// What an API server answers without credentials.
 const HEALTH_PATHS: [&str; 4] = ["/healthz", "/livez", "/readyz", "/version"];
-/// Where a NAT's traffic comes from and leaves through. The spec has no say in these.
-const NAT_ROUTING: [&str; 4] = ["natIpAllocateOption", "natIps", "sourceSubnetworkIpRangesToNat", "subnetworks"];
 /// That of the largest private IPv4 range.
 const WIDEST_KEPT_PREFIX: u8 = 8;
-const DEFAULT_PRIORITY: i64 = 1000;
 
 /// Takes such changes into the wanted graph. Returns a remark on each that departs from the spec.
 pub(super) fn keep(wanted: &mut Wanted<Id>, settings: &Settings, survey: &Survey) -> Vec<String> {
     let mut remarks = Vec::new();
     let ours: BTreeSet<Id> = wanted.ids().cloned().collect();
     for id in &ours {
-        let Some(body) = wanted.body_mut(id) else { continue };
-        let found = survey.get(id).unwrap_or(&Value::Null);
-        let mut edits = Edits { id, found, body, settings, remarks: &mut remarks };
-        match id.kind {
-            Kind::Router => edits.of_router(survey),
-            _ if found.is_null() => {}
-            Kind::Subnet => edits.of_subnet(),
-            Kind::Firewall => edits.of_firewall(),
-            Kind::HealthCheck => edits.of_health_check(),
-            Kind::BackendService | Kind::TargetTcpProxy | Kind::ForwardingRule => edits.of_listener(&ours),
-            _ => {}
-        }
+        let mut edits = Edits { id, ours: &ours, settings, survey, remarks: &mut remarks };
+        bodies::edit(wanted, id, |router| edits.of_router(router));
+        edits.if_found(wanted, Edits::of_subnet);
+        edits.if_found(wanted, Edits::of_firewall);
+        edits.if_found(wanted, Edits::of_health_check);
+        edits.if_found(wanted, Edits::of_backend_service);
+        edits.if_found(wanted, Edits::of_proxy);
+        edits.if_found(wanted, Edits::of_forwarding_rule);
     }
     remarks
 }
 
 struct Edits<'a> {
     id: &'a Id,
-    found: &'a Value,
-    body: &'a mut Value,
+    ours: &'a BTreeSet<Id>,
     settings: &'a Settings,
+    survey: &'a Survey,
     remarks: &'a mut Vec<String>,
 }
 
 impl Edits<'_> {
-    /// `merge` gets the field as found and as wanted, and returns what to have in place of the latter.
-    fn keep(&mut self, field: &str, merge: impl Fn(&Value, &Value) -> Option<Value>) {
-        if let Some(kept) = merge(&self.found[field], &self.body[field]) {
-            self.remark(field, &self.found[field]);
-            self.body[field] = kept;
+    /// Calls `keep` with the resource as found and as wanted, if it is a `T` and exists.
+    fn if_found<T: Body>(&mut self, wanted: &mut Wanted<Id>, keep: impl FnOnce(&mut Self, &T, &mut T)) {
+        if let Some(found) = self.survey.read(self.id) {
+            bodies::edit(wanted, self.id, |body| keep(self, &found, body));
         }
     }
 
-    /// An edit to the spec's own setting wins.
-    fn keep_unless_edited(&mut self, setting: &Setting<'_>, field: &str, merge: fn(&Value, &Value) -> Option<Value>) {
-        if self.settings.was_applied(setting) {
-            self.keep(field, merge);
-        }
+    fn keep<T: Clone + Serialize>(&mut self, field: &str, found: &T, wanted: &mut T) {
+        self.remark(field, found);
+        wanted.clone_from(found);
     }
 
-    fn remark(&mut self, field: &str, found: &Value) {
-        self.remarks.push(format!("{} has {field} {found}", self.id));
+    fn remark(&mut self, field: &str, found: &impl Serialize) {
+        self.remarks.push(format!("{} has {field} {}", self.id, json!(found)));
     }
 
-    fn of_router(&mut self, survey: &Survey) {
+    fn of_router(&mut self, body: &mut Router) {
+        let found: Router = self.survey.read(self.id).unwrap_or_default();
         let name = self.settings.layout.nat();
-        let standing = items(&self.found["nats"]).iter().find(|nat| nat["name"] == name);
-        let has_another = survey.resources.iter().any(|(id, router)| {
-            (id.kind, &id.scope) == (Kind::Router, &self.id.scope)
-                && Id::from_link(&router["network"]) == Id::from_link(&self.body["network"])
-                && items(&router["nats"]).iter().any(|nat| nat["type"] != "PRIVATE")
-        });
-        let Some(nats) = self.body["nats"].as_array_mut() else { return };
-        let Some((standing, nat)) = standing.zip(nats.iter_mut().find(|nat| nat["name"] == name)) else {
-            // Someone has replaced ours, and Google allows no NAT for all subnets beside another.
-            return nats.retain(|nat| !has_another || nat["name"] != name);
+        let (Some(found), Some(nat)) = (found.nats.into_iter().find(|nat| nat.name == name), body.nats.first_mut())
+        else {
+            // Someone may have replaced ours, and Google allows no NAT for all subnets beside another.
+            let has_another = self.survey.all::<Router>().any(|(id, router)| {
+                id.scope == self.id.scope && router.network == body.network && router.nats.iter().any(Nat::is_public)
+            });
+            return body.nats.retain(|_| !has_another);
         };
-        for field in NAT_ROUTING.into_iter().filter(|field| !standing[field].is_null()) {
-            nat[field] = standing[field].clone();
-        }
-        let raised = higher(&standing["minPortsPerVm"], &nat["minPortsPerVm"]);
-        if let Some(ports) = raised.filter(|_| self.settings.was_applied(&Setting::NatPorts)) {
-            nat["minPortsPerVm"] = ports.clone();
-            self.remark("minPortsPerVm", &ports);
+        // The spec has no say in where the traffic comes from and leaves through.
+        take_if_set(&mut nat.nat_ip_allocate_option, found.nat_ip_allocate_option);
+        take_if_set(&mut nat.nat_ips, found.nat_ips);
+        take_if_set(&mut nat.source_subnetwork_ip_ranges_to_nat, found.source_subnetwork_ip_ranges_to_nat);
+        take_if_set(&mut nat.subnetworks, found.subnetworks);
+        if found.min_ports_per_vm > nat.min_ports_per_vm && self.settings.was_applied(&Setting::NatPorts) {
+            self.keep("minPortsPerVm", &found.min_ports_per_vm, &mut nat.min_ports_per_vm);
         }
     }
 
-    fn of_subnet(&mut self) {
-        let Some(setting) = self.settings.declared_subnet(self.id).map(Setting::Subnet) else { return };
-        self.keep_unless_edited(&setting, "privateIpGoogleAccess", switched_on);
-        self.keep_unless_edited(&setting, "stackType", |found, wanted| {
-            (found == "IPV4_IPV6" && wanted != found).then(|| found.clone())
-        });
+    /// Here and below, an edit to the spec's own setting wins.
+    fn of_subnet(&mut self, found: &Subnet, body: &mut Subnet) {
+        let setting = self.settings.declared_subnet(self.id).map(Setting::Subnet);
+        if !setting.is_some_and(|setting| self.settings.was_applied(&setting)) {
+            return;
+        }
+        if is_switched_on(found.private_ip_google_access, body.private_ip_google_access) {
+            self.keep("privateIpGoogleAccess", &found.private_ip_google_access, &mut body.private_ip_google_access);
+        }
+        if found.stack_type == "IPV4_IPV6" && body.stack_type != found.stack_type {
+            self.keep("stackType", &found.stack_type, &mut body.stack_type);
+        }
     }
 
     /// The spec's own rules, and its list of clients, say exactly who gets in. Nothing is added to those.
-    fn of_firewall(&mut self) {
+    fn of_firewall(&mut self, found: &Firewall, body: &mut Firewall) {
         let Settings { layout, internal, .. } = self.settings;
-        match BuiltIn::ALL.into_iter().find(|rule| rule.id(layout) == *self.id) {
-            _ if self.found["disabled"] == true || self.found["allowed"].is_null() => return,
+        let keeps_ranges = match BuiltIn::ALL.into_iter().find(|rule| rule.id(layout) == *self.id) {
+            _ if found.disabled || found.allowed.is_empty() => return,
             Some(BuiltIn::ApiClients) if internal.allowed_source_ranges.is_empty() => {
-                self.keep_unless_edited(&Setting::Clients, "sourceRanges", with_added_ranges);
+                self.settings.was_applied(&Setting::Clients)
             }
-            Some(BuiltIn::Healthchecks | BuiltIn::Cluster) => self.keep("sourceRanges", with_added_ranges),
+            Some(BuiltIn::Healthchecks | BuiltIn::Cluster) => true,
             Some(BuiltIn::ApiClients) | None => return,
+        };
+        if keeps_ranges && add_ranges(&mut body.source_ranges, &found.source_ranges) {
+            self.remark("sourceRanges", &found.source_ranges);
         }
-        self.keep_unless_edited(&Setting::Ports, "allowed", with_added_traffic);
-        self.keep("sourceTags", with_added_items);
-        self.keep("targetTags", with_added_items);
-        self.keep("priority", |found, _| found.as_i64().filter(|it| *it < DEFAULT_PRIORITY).map(Value::from));
+        if self.settings.was_applied(&Setting::Ports) && add_traffic(&mut body.allowed, &found.allowed) {
+            self.remark("allowed", &found.allowed);
+        }
+        if add_missing(&mut body.source_tags, &found.source_tags) {
+            self.remark("sourceTags", &found.source_tags);
+        }
+        if add_missing(&mut body.target_tags, &found.target_tags) {
+            self.remark("targetTags", &found.target_tags);
+        }
+        if found.priority.is_some_and(|priority| priority < Firewall::DEFAULT_PRIORITY) {
+            self.keep("priority", &found.priority, &mut body.priority);
+        }
     }
 
-    fn of_health_check(&mut self) {
+    fn of_health_check(&mut self, found: &HealthCheck, body: &mut HealthCheck) {
         let Settings { layout, probe, backend_port, .. } = self.settings;
         let is_the_api_servers = Scheme::ALL.iter().any(|side| layout.balancer(*side, Kind::HealthCheck) == *self.id);
         if !is_the_api_servers || probe.asked.is_some() || !self.settings.was_applied(&Setting::Probe) {
             return;
         }
-        let path = &self.found["httpsHealthCheck"]["requestPath"];
-        let (field, found, target) = match path.as_str() {
-            Some(text) if HEALTH_PATHS.iter().any(|known| text.starts_with(known)) => {
-                ("requestPath", path, Target::Https(text.to_owned()))
+        let (field, value, target) = match &found.https_health_check {
+            Some(https) if HEALTH_PATHS.iter().any(|known| https.request_path.starts_with(known)) => {
+                ("requestPath", &https.request_path, Target::Https(https.request_path.clone()))
             }
-            None if self.found["type"] == "TCP" => ("type", &self.found["type"], Target::Tcp),
+            None if found.type_ == "TCP" => ("type", &found.type_, Target::Tcp),
             _ => return,
         };
-        let mut kept = probe.aimed_at(&target, *backend_port);
-        kept["description"] = self.body["description"].clone();
-        if kept != *self.body {
-            *self.body = kept;
-            self.remark(field, found);
+        let kept = HealthCheck { description: body.description.clone(), ..probe.for_target(&target, *backend_port) };
+        if kept != *body {
+            *body = kept;
+            self.remark(field, value);
         }
     }
 
-    fn of_listener(&mut self, ours: &BTreeSet<Id>) {
-        let is_foreign = |link: &Value| link.is_string() && !Id::from_link(link).is_some_and(|id| ours.contains(&id));
-        for field in ["target", "service", "backendService", "healthChecks"] {
-            self.keep(field, |found, _| (is_foreign(found) || is_foreign(&found[0])).then(|| found.clone()));
+    fn of_backend_service(&mut self, found: &BackendService, body: &mut BackendService) {
+        if found.health_checks.first().is_some_and(|check| self.is_foreign(check)) {
+            self.keep("healthChecks", &found.health_checks, &mut body.health_checks);
         }
-        self.keep("timeoutSec", higher);
-        self.keep("proxyHeader", |found, _| (found == "PROXY_V1").then(|| found.clone()));
-        self.keep_unless_edited(&Setting::InternalAccess, "allowGlobalAccess", switched_on);
+        if found.timeout_sec > body.timeout_sec {
+            self.keep("timeoutSec", &found.timeout_sec, &mut body.timeout_sec);
+        }
+    }
+
+    fn of_proxy(&mut self, found: &TargetTcpProxy, body: &mut TargetTcpProxy) {
+        if self.is_foreign(&found.service) {
+            self.keep("service", &found.service, &mut body.service);
+        }
+        if found.proxy_header == "PROXY_V1" {
+            self.keep("proxyHeader", &found.proxy_header, &mut body.proxy_header);
+        }
+    }
+
+    fn of_forwarding_rule(&mut self, found: &ForwardingRule, body: &mut ForwardingRule) {
+        if self.is_foreign(&found.target) {
+            self.keep("target", &found.target, &mut body.target);
+        }
+        if self.is_foreign(&found.backend_service) {
+            self.keep("backendService", &found.backend_service, &mut body.backend_service);
+        }
+        if is_switched_on(found.allow_global_access, body.allow_global_access)
+            && self.settings.was_applied(&Setting::InternalAccess)
+        {
+            self.keep("allowGlobalAccess", &found.allow_global_access, &mut body.allow_global_access);
+        }
+    }
+
+    fn is_foreign(&self, link: &Link) -> bool {
+        !link.is_empty() && !link.id().is_some_and(|id| self.ours.contains(&id))
     }
 }
 
-fn switched_on(found: &Value, wanted: &Value) -> Option<Value> {
-    (*found == true && *wanted == false).then(|| found.clone())
+fn take_if_set<T: Default + PartialEq>(wanted: &mut T, found: T) {
+    if !is_default(&found) {
+        *wanted = found;
+    }
 }
 
-fn higher(found: &Value, wanted: &Value) -> Option<Value> {
-    (found.as_i64()? > wanted.as_i64()?).then(|| found.clone())
+fn is_switched_on(found: Option<bool>, wanted: Option<bool>) -> bool {
+    (found, wanted) == (Some(true), Some(false))
 }
 
-fn with_added(found: &Value, wanted: &Value, is_added: impl Fn(&Value) -> bool) -> Option<Value> {
-    let added: Vec<&Value> = items(found).iter().filter(|item| is_added(item)).collect();
-    (!added.is_empty()).then(|| items(wanted).iter().chain(added).cloned().collect())
-}
-
-fn with_added_items(found: &Value, wanted: &Value) -> Option<Value> {
-    with_added(found, wanted, |item| !items(wanted).contains(item))
+/// This and the two below return whether they added anything.
+fn add_missing<T: Clone + PartialEq>(wanted: &mut Vec<T>, found: &[T]) -> bool {
+    let missing: Vec<T> = found.iter().filter(|item| !wanted.contains(item)).cloned().collect();
+    wanted.extend_from_slice(&missing);
+    !missing.is_empty()
 }
 
 /// A range that opens the control plane to much of the internet is never kept.
-fn with_added_ranges(found: &Value, wanted: &Value) -> Option<Value> {
-    let range = |text: &Value| crate::ranges::parse_ips(text.as_str()?);
-    let ours: Vec<_> = items(wanted).iter().filter_map(range).collect();
-    with_added(found, wanted, |text| {
-        range(text)
+fn add_ranges(wanted: &mut Vec<String>, found: &[String]) -> bool {
+    let ours: Vec<_> = wanted.iter().filter_map(|text| ranges::parse_ips(text)).collect();
+    let is_kept = |text: &&String| {
+        ranges::parse_ips(text)
             .is_some_and(|it| it.prefix_len() >= WIDEST_KEPT_PREFIX && !ours.iter().any(|ours| ours.contains(&it)))
-    })
+    };
+    add_missing(wanted, &found.iter().filter(is_kept).cloned().collect::<Vec<_>>())
 }
 
-fn with_added_traffic(found: &Value, wanted: &Value) -> Option<Value> {
-    let [has, needs] = [found, wanted].map(|list| {
-        let entries = items(list).iter().flat_map(|entry| {
-            let protocol = entry["IPProtocol"].as_str().unwrap_or_default().to_ascii_lowercase();
-            let ports = entry["ports"].as_array().filter(|ports| !ports.is_empty());
-            let each = |port| json!({"IPProtocol": protocol, "ports": [port]});
-            ports.map_or_else(|| vec![json!({"IPProtocol": protocol})], |ports| ports.iter().map(each).collect())
-        });
-        entries.collect::<Value>()
-    });
-    let allows_all = |list: &Value| items(list).iter().any(|entry| entry["IPProtocol"] == "all");
-    let merged = with_added_items(&has, &needs).filter(|_| !allows_all(&needs))?;
-    let lacks_nothing = allows_all(&has) || with_added_items(&needs, &has).is_none();
-    Some(if lacks_nothing { found.clone() } else { merged })
+fn add_traffic(wanted: &mut Vec<Traffic>, found: &[Traffic]) -> bool {
+    let [has, mut needs] = [found, wanted].map(|list| list.iter().flat_map(Traffic::by_port).collect::<Vec<_>>());
+    let allows_all = |list: &[Traffic]| list.iter().any(|entry| entry.protocol == "all");
+    let lacks_nothing = allows_all(&has) || needs.iter().all(|entry| has.contains(entry));
+    let has_more = !allows_all(&needs) && add_missing(&mut needs, &has);
+    if has_more {
+        *wanted = if lacks_nothing { found.to_vec() } else { needs };
+    }
+    has_more
 }

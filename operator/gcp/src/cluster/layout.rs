@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use plimsoll_crds::{GCPClusterSpec, Scheme};
+use plimsoll_crds::{GCPClusterSpec, Scheme, SubnetSpec};
 use serde::{Deserialize, Serialize};
 
 use super::ports::Port;
@@ -186,4 +186,17 @@ impl Layout {
 fn listener_kinds(scheme: Scheme) -> impl Iterator<Item = Kind> {
     let proxy = (scheme == Scheme::External).then_some(Kind::TargetTcpProxy);
     [Kind::HealthCheck, Kind::BackendService, Kind::ForwardingRule].into_iter().chain(proxy)
+}
+
+pub(crate) fn declared_subnets(location: &Location, spec: &GCPClusterSpec) -> Vec<(Id, SubnetSpec)> {
+    let subnets = spec.network.iter().flat_map(|network| &network.subnets);
+    subnets.map(|subnet| (location.subnet(&subnet.name, subnet.region.as_deref()), subnet.clone())).collect()
+}
+
+/// The field of the spec that names a reserved address.
+pub(super) const fn address_field(scheme: Scheme) -> &'static str {
+    match scheme {
+        Scheme::External => "spec.loadBalancer.externalLoadBalancer.addressName",
+        Scheme::Internal => "spec.loadBalancer.internalLoadBalancer.addressName",
+    }
 }

@@ -7,13 +7,14 @@ use plimsoll_crds::Scheme::{External, Internal};
 use serde_json::Value;
 
 use super::Settings;
+use crate::body::Common;
 use crate::{Id, Kind, Scope};
 
 /// The links of a cluster's resources. There are none until something of its own exists, because a link freezes the
 /// cluster's project, region and network.
 pub fn links(settings: &Settings, resources: &BTreeMap<Id, Value>) -> Option<NetworkStatus> {
     let Settings { layout, mark, record, .. } = settings;
-    let self_link = |body: &Value| Some(body["selfLink"].as_str()?.to_owned());
+    let self_link = |body: &Value| Some(Common::from_json(body).self_link).filter(|link| !link.is_empty());
     // What a pass has updated was read back as it is, without the mark that the survey lent it.
     let is_ours = |(id, body): &(&Id, &Value)| mark.is_on(body) || record.adopted.covers(id, body);
     let ours = || resources.iter().filter(is_ours);

@@ -3,18 +3,20 @@
 use std::collections::BTreeSet;
 
 use plimsoll_crds::{InternalAccess, Scheme};
-use plimsoll_engine::{Output, Wanted};
-use serde_json::{Value, json};
+use plimsoll_engine::{Node, Output, Wanted};
 
 use super::applied::Setting;
 use super::ports::Port;
 use super::{Settings, Survey, address};
-use crate::{Id, Kind, items, labels};
+use crate::kinds::backend_service::{Backend, ConnectionDraining};
+use crate::kinds::group::NamedPort;
+use crate::kinds::{Address, BackendService, Body, ForwardingRule, Group, HealthCheck, TargetTcpProxy};
+use crate::{Bodies, Id, Kind};
 
 const PORT_NAME: &str = "apiserver";
 /// A proxy in `CONNECTION` mode needs a target. It steers traffic and refuses none.
-const TARGET_CONNECTIONS_PER_GROUP: u32 = 1000;
-const IDLE_TIMEOUT_SECONDS: u32 = 600;
+const TARGET_CONNECTIONS_PER_GROUP: i64 = 1000;
+const IDLE_TIMEOUT_SECONDS: i64 = 600;
 
 /// The groups that the load balancers need: one per zone, and any other that has members or was promised to a machine.
 /// Without a load balancer, only those stay that someone else's uses.
@@ -25,13 +27,14 @@ fn needed_groups(
     promised: &BTreeSet<Id>,
 ) -> BTreeSet<Id> {
     let Settings { layout, mark, .. } = settings;
-    let existing = survey.ours(mark).filter(|(id, _)| id.kind == Kind::Group);
+    let existing = survey.all::<Group>().filter(|(_, group)| mark.is_on(group));
     if settings.schemes.is_empty() {
         let foreign = survey.resources.iter().filter(|(id, body)| id.kind == Kind::BackendService && !mark.is_on(body));
         let used: BTreeSet<Id> = foreign.flat_map(|(id, body)| survey.uses(id, body)).collect();
         return existing.map(|(id, _)| id.clone()).filter(|id| used.contains(id)).collect();
     }
-    let occupied = existing.filter(|(id, group)| has_members(group) || promised.contains(id)).map(|(id, _)| id.clone());
+    let occupied =
+        existing.filter(|(id, group)| group.has_members() || promised.contains(id)).map(|(id, _)| id.clone());
     let awaited = survey.zones.iter().map(|zone| layout.group(zone)).filter(|id| promised.contains(id));
     zones.iter().map(|zone| layout.group(zone)).chain(occupied).chain(awaited).collect()
 }
@@ -44,36 +47,36 @@ pub(super) fn add_groups(
     promised: &BTreeSet<Id>,
 ) -> BTreeSet<Id> {
     let groups = needed_groups(settings, survey, zones, promised);
-    let is_ours = |name: &str| name == PORT_NAME || Port::is_named_port(name);
+    let named = |name: String, port| NamedPort { name, port: Some(port) };
+    let mut named_ports = vec![named(PORT_NAME.into(), settings.backend_port)];
+    named_ports.extend(settings.ports_on(Scheme::External).map(|port| named(port.named_port(), port.number)));
+    // No network: the first member brings it, and the group need not wait for it.
+    let body = Group { description: settings.mark.to_string(), named_ports, ..Group::default() };
     for id in &groups {
-        let found = survey.get(id).map_or(&[][..], |group| items(&group["namedPorts"]));
-        let owned = found.iter().filter_map(|port| port["name"].as_str()).filter(|name| is_ours(name));
-        let proxied =
-            settings.ports_on(Scheme::External).map(|port| json!({"name": port.named_port(), "port": port.number}));
-        let ports: Value =
-            [json!({"name": PORT_NAME, "port": settings.backend_port})].into_iter().chain(proxied).collect();
-        // No network: the first member brings it, and the group need not wait for it.
+        let found = survey.read::<Group>(id).unwrap_or_default().named_ports.into_iter().map(|port| port.name);
         wanted
-            .manage(id.clone(), json!({"description": settings.mark.to_string(), "namedPorts": ports}))
-            .own("namedPorts", owned.map(str::to_owned));
+            .manage(id.clone(), body.clone().into())
+            .own(Group::NAMED_PORTS, found.filter(|name| Port::is_named_port(name)));
     }
     groups
 }
 
-pub(super) fn has_members(group: &Value) -> bool {
-    group["size"].as_u64().is_some_and(|size| size > 0)
-}
-
 /// Adds a global TCP proxy for each external port, except for their address.
 pub(super) fn add_external(wanted: &mut Wanted<Id>, settings: &Settings, survey: &Survey, groups: &BTreeSet<Id>) {
-    let backend = json!({"maxConnections": TARGET_CONNECTIONS_PER_GROUP});
     for port in listeners(settings, Scheme::External) {
         let mut listener = Listener { wanted, settings, survey, scheme: Scheme::External, port };
         let port_name = port.map_or_else(|| PORT_NAME.to_owned(), Port::named_port);
-        let service = listener.add_backend_service(groups, &backend, json!({"portName": port_name}));
-        let proxy = listener.add(Kind::TargetTcpProxy, json!({"service": service.link(), "proxyHeader": "NONE"}));
-        let range = listener.numbers().first().map(|number| format!("{number}-{number}"));
-        listener.add_forwarding_rule(json!({"portRange": range, "target": proxy.link()}));
+        listener.add_backend_service(groups, BackendService { port_name, ..BackendService::default() });
+        listener.add(TargetTcpProxy {
+            description: settings.mark.to_string(),
+            service: listener.id(Kind::BackendService).into(),
+            proxy_header: "NONE".into(),
+        });
+        listener.add_forwarding_rule(ForwardingRule {
+            port_range: listener.numbers().first().map(|number| format!("{number}-{number}")).unwrap_or_default(),
+            target: listener.id(Kind::TargetTcpProxy).into(),
+            ..ForwardingRule::default()
+        });
     }
 }
 
@@ -85,17 +88,18 @@ pub(super) fn add_internal(
     groups: &BTreeSet<Id>,
     subnet: &Id,
 ) {
-    let network = settings.location().network().link();
+    let network = &settings.location().network();
     for port in listeners(settings, Scheme::Internal) {
         let mut listener = Listener { wanted, settings, survey, scheme: Scheme::Internal, port };
-        let service = listener.add_backend_service(groups, &json!({}), json!({"network": network}));
-        listener.add_forwarding_rule(json!({
-            "ports": listener.numbers().iter().map(u16::to_string).collect::<Value>(),
-            "backendService": service.link(),
-            "network": network,
-            "subnetwork": subnet.link(),
-            "allowGlobalAccess": settings.internal.internal_access == InternalAccess::Global,
-        }));
+        listener.add_backend_service(groups, BackendService { network: network.into(), ..BackendService::default() });
+        listener.add_forwarding_rule(ForwardingRule {
+            ports: listener.numbers().iter().map(u16::to_string).collect(),
+            backend_service: listener.id(Kind::BackendService).into(),
+            network: network.into(),
+            subnetwork: subnet.into(),
+            allow_global_access: Some(settings.internal.internal_access == InternalAccess::Global),
+            ..ForwardingRule::default()
+        });
     }
 }
 
@@ -114,60 +118,53 @@ struct Listener<'a> {
 }
 
 impl Listener<'_> {
-    fn add(&mut self, kind: Kind, mut body: Value) -> Id {
-        body["description"] = self.settings.mark.to_string().into();
-        self.wanted.manage(self.id(kind), body);
-        self.id(kind)
+    fn add<T: Body>(&mut self, body: T) -> &mut Node<Id> {
+        self.wanted.manage(self.id(T::KIND), body.into())
     }
 
-    fn add_backend_service(&mut self, groups: &BTreeSet<Id>, backend: &Value, mut body: Value) -> Id {
-        let Settings { probe, backend_port, .. } = self.settings;
+    fn add_backend_service(&mut self, groups: &BTreeSet<Id>, body: BackendService) {
+        let (Settings { probe, backend_port, mark, draining_seconds, .. }, survey) = (self.settings, self.survey);
         let probe = match self.port {
             Some(port) => probe.tcp(port.number),
-            None => probe.of_api_server(*backend_port, self.standing_probe()),
+            None => probe.of_api_server(*backend_port, self.existing_probe().as_ref()),
         };
-        let ours = groups.iter().map(|group| {
-            let mut backend = backend.clone();
-            backend["group"] = group.link().into();
-            // The only mode in which a group can serve a proxy and a passthrough at once.
-            backend["balancingMode"] = "CONNECTION".into();
-            backend
-        });
-        body["backends"] = ours.chain(self.foreign_backends(groups)).collect();
-        body["healthChecks"] = json!([self.add(Kind::HealthCheck, probe).link()]);
-        body["loadBalancingScheme"] = self.load_balancing_scheme();
-        body["protocol"] = "TCP".into();
-        body["timeoutSec"] = IDLE_TIMEOUT_SECONDS.into();
-        body["connectionDraining"] = json!({"drainingTimeoutSec": self.settings.draining_seconds});
-        body["description"] = self.settings.mark.to_string().into();
-        let owned = self.survey.ours(&self.settings.mark).map(|(id, _)| id.link());
-        self.wanted.manage(self.id(Kind::BackendService), body).own("backends", owned);
-        self.id(Kind::BackendService)
+        self.add(HealthCheck { description: mark.to_string(), ..probe });
+
+        let max_connections = (self.scheme == Scheme::External).then_some(TARGET_CONNECTIONS_PER_GROUP);
+        // The only mode in which a group can serve a proxy and a passthrough at once.
+        let backend = |group: &Id| Backend { max_connections, ..Backend::new(group.into(), Backend::CONNECTION) };
+        let body = BackendService {
+            description: mark.to_string(),
+            load_balancing_scheme: self.load_balancing_scheme(),
+            protocol: "TCP".into(),
+            timeout_sec: Some(IDLE_TIMEOUT_SECONDS),
+            connection_draining: ConnectionDraining { draining_timeout_sec: Some((*draining_seconds).into()) },
+            health_checks: vec![self.id(Kind::HealthCheck).into()],
+            backends: groups.iter().map(backend).collect(),
+            ..body
+        };
+        let our_groups = survey.ours(mark).filter(|(id, _)| id.kind == Kind::Group).map(|(id, _)| id.link());
+        self.add(body).own(BackendService::BACKENDS, our_groups);
     }
 
     /// The API server's health check, unless the spec's settings for it have changed since it was written.
-    fn standing_probe(&self) -> Option<&Value> {
-        self.survey.get(&self.id(Kind::HealthCheck)).filter(|_| !self.settings.has_changed(&Setting::Probe))
+    fn existing_probe(&self) -> Option<HealthCheck> {
+        self.survey.read(&self.id(Kind::HealthCheck)).filter(|_| !self.settings.has_changed(&Setting::Probe))
     }
 
-    /// Backends that someone else attached, such as an installer's bootstrap group.
-    fn foreign_backends(&self, groups: &BTreeSet<Id>) -> Vec<Value> {
-        let is_ours =
-            |id: Id| groups.contains(&id) || self.survey.get(&id).is_some_and(|g| self.settings.mark.is_on(g));
-        let found =
-            self.survey.get(&self.id(Kind::BackendService)).map_or(&[][..], |service| items(&service["backends"]));
-        found.iter().filter(|backend| !Id::from_link(&backend["group"]).is_some_and(is_ours)).cloned().collect()
-    }
-
-    fn add_forwarding_rule(&mut self, mut body: Value) {
-        body["description"] = self.settings.mark.to_string().into();
-        body["loadBalancingScheme"] = self.load_balancing_scheme();
-        body["IPProtocol"] = "TCP".into();
-        body["labels"] = labels::wanted(&self.settings.labels, &self.settings.record.label_keys);
-        let (rule, address) =
-            (self.id(Kind::ForwardingRule), self.settings.layout.balancer(self.scheme, Kind::Address));
-        body["networkTier"] = address::network_tier(self.survey.get(&rule));
-        self.wanted.manage(rule, body).take("IPAddress", Output { of: address, path: "address" });
+    fn add_forwarding_rule(&mut self, body: ForwardingRule) {
+        let Settings { layout, mark, labels, record, .. } = self.settings;
+        let found = self.survey.read::<ForwardingRule>(&self.id(Kind::ForwardingRule));
+        let body = ForwardingRule {
+            description: mark.to_string(),
+            load_balancing_scheme: self.load_balancing_scheme(),
+            protocol: "TCP".into(),
+            network_tier: address::network_tier(found.map(|found| found.network_tier)),
+            labels: labels.clone(),
+            ..body
+        };
+        let ip = Output { of: layout.balancer(self.scheme, Kind::Address), path: Address::IP };
+        self.add(body).take(ForwardingRule::IP, ip).own(ForwardingRule::LABELS, record.label_keys.clone());
     }
 
     fn id(&self, kind: Kind) -> Id {
@@ -179,7 +176,7 @@ impl Listener<'_> {
         self.port.map_or_else(|| self.settings.api_ports(self.scheme), |port| [port.number].into())
     }
 
-    fn load_balancing_scheme(&self) -> Value {
-        self.scheme.to_string().to_uppercase().into()
+    fn load_balancing_scheme(&self) -> String {
+        self.scheme.to_string().to_uppercase()
     }
 }

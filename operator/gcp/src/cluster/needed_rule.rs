@@ -5,14 +5,15 @@ use std::fmt::{self, Display, Formatter};
 use std::ops::RangeInclusive;
 
 use ipnet::IpNet;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::{Id, items, subnets};
+use crate::kinds::{Firewall, Subnet, firewall};
+use crate::{Bodies, Id, ranges};
 
 #[derive(Clone, Debug)]
 pub struct NeededRule {
     pub(super) name: String,
-    pub(super) body: Value,
+    pub(super) body: Firewall,
     /// The subnet whose range is the source, as long as that is not known.
     pub(super) source_subnet: Option<Id>,
 }
@@ -21,42 +22,42 @@ impl NeededRule {
     /// Fills in the source, once its subnet stands.
     pub(super) fn resolved(&self, resources: &BTreeMap<Id, Value>) -> Self {
         let mut rule = self.clone();
-        if let Some(range) = self.source_subnet.as_ref().and_then(|id| subnets::primary_range(resources.get(id)?)) {
-            (rule.body["sourceRanges"], rule.source_subnet) = (json!([range]), None);
+        if let Some(range) = self.source_subnet.as_ref().and_then(|id| resources.read::<Subnet>(id)?.primary_range()) {
+            (rule.body.source_ranges, rule.source_subnet) = (vec![range.to_string()], None);
         }
         rule
     }
 
     /// Whether `rules`, under any names, have between them all that this one has. `vm_ranges` hold every tagged VM.
-    pub(super) fn is_met_by(&self, rules: &[&Value], vm_ranges: &[IpNet]) -> bool {
-        let (action, body) = (self.action(), &self.body);
-        let peers = if self.is_egress() { "destinationRanges" } else { "sourceRanges" };
-        let candidates: Vec<&Value> = rules.iter().copied().filter(|rule| self.is_comparable_with(rule)).collect();
-        let has_range = |rule: &Value, needed: &IpNet| ranges(&rule[peers]).any(|range| range.contains(needed));
-        let has_tag = |rule: &Value, tag: &Value| {
+    pub(super) fn is_met_by(&self, rules: &[Firewall], vm_ranges: &[IpNet]) -> bool {
+        let body = &self.body;
+        let candidates: Vec<&Firewall> = rules.iter().filter(|rule| self.is_comparable_with(rule)).collect();
+        let has_range = |rule: &Firewall, needed: &IpNet| peers(rule).any(|range| range.contains(needed));
+        let has_tag = |rule: &Firewall, tag: &String| {
             let has_all_vms = !vm_ranges.is_empty() && vm_ranges.iter().all(|vms| has_range(rule, vms));
-            items(&rule["sourceTags"]).contains(tag) || has_all_vms || ranges(&rule[peers]).any(|r| r.prefix_len() == 0)
+            rule.source_tags.contains(tag) || has_all_vms || peers(rule).any(|range| range.prefix_len() == 0)
         };
         // Without tags a rule is for every VM, as only another without tags is.
-        let targets = body["targetTags"].as_array().map_or(std::slice::from_ref(&Value::Null), Vec::as_slice);
-        let is_met = |target: &Value, traffic: &Traffic| {
+        let mut targets = body.target_tags.iter().map(Some).chain(body.target_tags.is_empty().then_some(None));
+        let is_met = |target: Option<&String>, traffic: &Traffic| {
             let fitting = candidates.iter().filter(|rule| {
-                (items(&rule["targetTags"]).is_empty() || items(&rule["targetTags"]).contains(target))
-                    && Traffic::all_in(&rule[action]).any(|theirs| theirs.includes(traffic))
+                (rule.target_tags.is_empty() || target.is_some_and(|tag| rule.target_tags.contains(tag)))
+                    && Traffic::all_in(rule).any(|theirs| theirs.includes(traffic))
             });
-            ranges(&body[peers]).all(|needed| fitting.clone().any(|rule| has_range(rule, &needed)))
-                && items(&body["sourceTags"]).iter().all(|tag| fitting.clone().any(|rule| has_tag(rule, tag)))
+            peers(body).all(|needed| fitting.clone().any(|rule| has_range(rule, &needed)))
+                && body.source_tags.iter().all(|tag| fitting.clone().any(|rule| has_tag(rule, tag)))
         };
         self.source_subnet.is_none()
-            && targets.iter().all(|target| Traffic::all_in(&body[action]).all(|traffic| is_met(target, &traffic)))
+            && targets.all(|target| Traffic::all_in(body).all(|traffic| is_met(target, &traffic)))
     }
 
-    fn is_comparable_with(&self, rule: &Value) -> bool {
-        let local = if self.is_egress() { "sourceRanges" } else { "destinationRanges" };
-        rule["disabled"] != true
-            && (rule["direction"] == "EGRESS") == self.is_egress()
-            && items(&rule["targetServiceAccounts"]).is_empty()
-            && (items(&rule[local]).is_empty() || rule[local] == self.body[local])
+    fn is_comparable_with(&self, rule: &Firewall) -> bool {
+        let [ours, theirs] = [&self.body, rule]
+            .map(|rule| if rule.is_egress() { &rule.source_ranges } else { &rule.destination_ranges });
+        !rule.disabled
+            && (rule.is_egress(), rule.denied.is_empty()) == (self.body.is_egress(), self.body.denied.is_empty())
+            && rule.target_service_accounts.is_empty()
+            && (theirs.is_empty() || theirs == ours)
     }
 
     /// The command that creates it. Every value has passed the CRD's patterns, or is ours.
@@ -67,56 +68,49 @@ impl NeededRule {
         }
         let body = &self.body;
         let lists = [
-            ("source-ranges", "sourceRanges"),
-            ("destination-ranges", "destinationRanges"),
-            ("source-tags", "sourceTags"),
-            ("target-tags", "targetTags"),
+            ("source-ranges", &body.source_ranges),
+            ("destination-ranges", &body.destination_ranges),
+            ("source-tags", &body.source_tags),
+            ("target-tags", &body.target_tags),
         ];
-        let lists = lists.map(|(flag, field)| (flag, texts(&body[field]).join(",")));
-        let priority = ("priority", body["priority"].as_i64().map(|number| number.to_string()).unwrap_or_default());
+        let lists = lists.map(|(flag, list)| (flag, list.join(",")));
+        let priority = ("priority", body.priority.map(|number| number.to_string()).unwrap_or_default());
         let flags = lists.into_iter().chain([priority]).filter(|(_, value)| !value.is_empty());
         let opening = format!(
             "gcloud compute firewall-rules create {} --project {} --network {} --direction {} --action {} --rules {}",
             self.name,
             network.project,
             network.name,
-            if self.is_egress() { "EGRESS" } else { "INGRESS" },
+            body.direction,
             self.verb().to_uppercase(),
             self.traffic(),
         );
         flags.fold(opening, |command, (flag, value)| format!("{command} --{flag} {value}"))
     }
 
-    fn is_egress(&self) -> bool {
-        self.body["direction"] == "EGRESS"
-    }
-
-    fn action(&self) -> &'static str {
-        if self.body["denied"].is_null() { "allowed" } else { "denied" }
-    }
-
     fn verb(&self) -> &'static str {
-        if self.body["denied"].is_null() { "allow" } else { "deny" }
+        if self.body.denied.is_empty() { "allow" } else { "deny" }
     }
 
     fn traffic(&self) -> String {
-        Traffic::all_in(&self.body[self.action()]).map(|traffic| traffic.to_string()).collect::<Vec<_>>().join(",")
+        Traffic::all_in(&self.body).map(|traffic| traffic.to_string()).collect::<Vec<_>>().join(",")
     }
 }
 
 /// One line, such as `allow-c-healthchecks (allow tcp:6443 from 35.191.0.0/16 to c-control-plane)`.
 impl Display for NeededRule {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let either = |a: &str, b: &str, otherwise: &str| match [texts(&self.body[a]), texts(&self.body[b])].concat() {
+        let either = |a: &[String], b: &[String], otherwise: &str| match [a, b].concat() {
             all if all.is_empty() => otherwise.to_owned(),
             all => all.join(","),
         };
-        let (from, to) = if self.is_egress() {
-            (either("targetTags", "sourceRanges", "all VMs"), either("destinationRanges", "", "anywhere"))
+        let Firewall { source_ranges, destination_ranges, source_tags, target_tags, .. } = &self.body;
+        let (from, to) = if self.body.is_egress() {
+            (either(target_tags, source_ranges, "all VMs"), either(destination_ranges, &[], "anywhere"))
         } else {
             (
-                either("sourceRanges", "sourceTags", "the load balancer's subnet"),
-                either("targetTags", "destinationRanges", "all VMs"),
+                either(source_ranges, source_tags, "the load balancer's subnet"),
+                either(target_tags, destination_ranges, "all VMs"),
             )
         };
         write!(f, "{} ({} {} from {from} to {to})", self.name, self.verb(), self.traffic())
@@ -130,14 +124,13 @@ struct Traffic {
 }
 
 impl Traffic {
-    fn all_in(list: &Value) -> impl Iterator<Item = Self> {
-        items(list).iter().flat_map(|entry| {
-            let protocol = entry["IPProtocol"].as_str().unwrap_or_default().to_ascii_lowercase();
-            let ports = match &texts(&entry["ports"])[..] {
-                [] => vec![None],
-                listed => listed.iter().filter_map(|text| super::forwarding::port_range(text)).map(Some).collect(),
+    fn all_in(rule: &Firewall) -> impl Iterator<Item = Self> {
+        rule.traffic().iter().flat_map(firewall::Traffic::by_port).filter_map(|entry| {
+            let ports = match entry.ports().first() {
+                Some(text) => Some(ranges::parse_ports(text)?),
+                None => None,
             };
-            ports.into_iter().map(move |ports| Self { protocol: protocol.clone(), ports })
+            Some(Self { protocol: entry.protocol, ports })
         })
     }
 
@@ -158,32 +151,32 @@ impl Display for Traffic {
     }
 }
 
-fn texts(list: &Value) -> Vec<&str> {
-    items(list).iter().filter_map(Value::as_str).collect()
-}
-
-fn ranges(list: &Value) -> impl Iterator<Item = IpNet> {
-    texts(list).into_iter().filter_map(crate::ranges::parse_ips)
+/// The ranges at the other end from the VMs.
+fn peers(rule: &Firewall) -> impl Iterator<Item = IpNet> {
+    let texts = if rule.is_egress() { &rule.destination_ranges } else { &rule.source_ranges };
+    texts.iter().filter_map(|text| ranges::parse_ips(text))
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
-    fn rule(fields: &Value) -> Value {
+    fn rule(fields: &Value) -> Firewall {
         let mut rule = json!({
             "allowed": [{"IPProtocol": "tcp", "ports": ["6443", "9345"]}],
             "sourceRanges": ["35.191.0.0/16"],
             "targetTags": ["masters"],
         });
         fields.as_object().unwrap().iter().for_each(|(name, value)| rule[name] = value.clone());
-        rule
+        Firewall::from_json(&rule)
     }
 
     fn is_met(needed: &Value, existing: &[Value]) -> bool {
         let needed = NeededRule { name: "r".into(), body: rule(needed), source_subnet: None };
-        let existing: Vec<Value> = existing.iter().map(rule).collect();
-        needed.is_met_by(&existing.iter().collect::<Vec<_>>(), &["10.0.0.0/24".parse().unwrap()])
+        let existing: Vec<Firewall> = existing.iter().map(rule).collect();
+        needed.is_met_by(&existing, &["10.0.0.0/24".parse().unwrap()])
     }
 
     fn tcp(ports: &str) -> Value {

@@ -5,15 +5,10 @@ use std::net::IpAddr;
 use ipnet::Ipv4Net;
 use plimsoll_crds::{ApiEndpoint, Scheme};
 
-use super::{Settings, Survey, address, network, reserved};
-use crate::{Kind, Problem, subnets};
-
-/// The owning Cluster's `spec.clusterNetwork` ranges.
-#[derive(Clone, Debug, Default)]
-pub struct ClusterRanges {
-    pub pods: Vec<String>,
-    pub services: Vec<String>,
-}
+use super::layout::address_field;
+use super::{ClusterRanges, Settings, Survey, network};
+use crate::kinds::Subnet;
+use crate::{Bodies, Kind, Problem, subnets};
 
 /// A cluster that stands is never refused for these: it evidently works, and can no longer change them.
 pub(super) fn check_before_first_write(settings: &Settings, survey: &Survey) -> Result<(), Problem> {
@@ -37,14 +32,14 @@ fn check_endpoint(settings: &Settings, survey: &Survey) -> Result<(), Problem> {
 
     let mut sides = settings.schemes.to_vec();
     if let Ok(ip) = host.parse::<IpAddr>() {
-        let standing = |side| survey.get(&settings.layout.balancer(side, Kind::Address)).and_then(address::ip_of);
-        sides.retain(|side| settings.required_ip(*side).or(standing(*side)).is_some_and(|ours| ip == ours));
+        let existing = |side| survey.ip_of(&settings.layout.balancer(side, Kind::Address));
+        sides.retain(|side| settings.required_ip(*side).or(existing(*side)).is_some_and(|ours| ip == ours));
         if sides.is_empty() {
             return refuse(format!(
                 "no load balancer of this spec would have that IP. For a private IP, set \
                  spec.loadBalancer.loadBalancerType to Internal and spec.loadBalancer.internalLoadBalancer.ipAddress to \
                  {host}; for a public one, name its reserved address in {}",
-                reserved::field(Scheme::External)
+                address_field(Scheme::External)
             ));
         }
     } else if frontend.is_port_given {
@@ -71,7 +66,9 @@ fn check_ranges(settings: &Settings, survey: &Survey) -> Result<(), Problem> {
     let ClusterRanges { pods, services } = &settings.cluster_ranges;
     for id in network::vm_subnets(settings, survey) {
         let declared = || settings.declared_subnet(&id)?.cidr_block.as_ref()?.parse().ok();
-        let Some(nodes) = survey.get(&id).and_then(subnets::primary_range).or_else(declared) else { continue };
+        let Some(nodes) = survey.read::<Subnet>(&id).and_then(|subnet| subnet.primary_range()).or_else(declared) else {
+            continue;
+        };
         for (field, ranges) in [("pods", pods), ("services", services)] {
             let mut ranges = ranges.iter().filter_map(|range| range.parse::<Ipv4Net>().ok());
             if let Some(range) = ranges.find(|range| subnets::overlap(*range, nodes)) {

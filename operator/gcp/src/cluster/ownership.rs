@@ -6,7 +6,8 @@ use plimsoll_engine::{Found, Observed, Owner, Wanted};
 use serde_json::Value;
 
 use super::Survey;
-use crate::{Id, Kind, Mark};
+use crate::kinds::{Address, ForwardingRule};
+use crate::{Bodies, Id, Mark};
 
 /// What is ours, what is wanted, and whatever uses something of ours.
 pub(super) fn observed(
@@ -20,8 +21,8 @@ pub(super) fn observed(
     let mut observed = Observed::default();
     for (id, body) in &survey.resources {
         let mut holds = survey.indirect_uses(id, body);
-        if id.kind == Kind::ForwardingRule {
-            holds.extend(ours.iter().filter(|address| has_address(survey, id, body, address)).map(|id| (*id).clone()));
+        if let Some(rule) = survey.read::<ForwardingRule>(id) {
+            holds.extend(ours.iter().filter(|address| has_address(survey, id, &rule, address)).map(|id| (*id).clone()));
         }
         let owner = if ours.contains(id) { Owner::Us } else { Owner::Other };
         let uses_ours = || {
@@ -38,9 +39,6 @@ pub(super) fn observed(
 }
 
 /// A forwarding rule names its address only by the IP.
-pub(super) fn has_address(survey: &Survey, rule_id: &Id, rule: &Value, id: &Id) -> bool {
-    let same_place = |address: &Value| Id::from_link(&address["subnetwork"]) == Id::from_link(&rule["subnetwork"]);
-    id.kind == Kind::Address
-        && id.scope == rule_id.scope
-        && survey.get(id).is_some_and(|address| address["address"] == rule["IPAddress"] && same_place(address))
+pub(super) fn has_address(survey: &Survey, rule_id: &Id, rule: &ForwardingRule, id: &Id) -> bool {
+    id.scope == rule_id.scope && survey.read::<Address>(id).is_some_and(|address| rule.is_on(&address))
 }

@@ -6,7 +6,8 @@ use plimsoll_engine::Wanted;
 
 use super::sharing::Release;
 use super::{InternalAddress, Settings, Survey, network};
-use crate::{Id, Problem, Reason, subnets};
+use crate::kinds::{Network, Subnet};
+use crate::{Bodies, Id, Problem, Reason, subnets};
 
 pub(super) const SUBNET_FIELD: &str = "spec.loadBalancer.internalLoadBalancer.subnet";
 
@@ -30,9 +31,9 @@ pub(super) fn choose_subnet(
     if let Some(id) = network::first_declared_for_vms(settings, survey) {
         return Ok(id.clone());
     }
-    let Some(network) = survey.get(&location.network()) else { return Ok(location.auto_subnet()) };
-    let mut candidates = subnets::in_region(network, &location.regional());
-    candidates.retain(|id| !release.released.contains(id) && survey.get(id).is_some_and(subnets::can_hold_vms));
+    let Some(network) = survey.read::<Network>(&location.network()) else { return Ok(location.auto_subnet()) };
+    let mut candidates = subnets::in_region(&network, &location.regional());
+    candidates.retain(|id| !release.released.contains(id) && survey.can_hold_vms(id) == Some(true));
     match &candidates[..] {
         [only] => Ok(only.clone()),
         several => Err(Problem::new(
@@ -56,15 +57,15 @@ pub(super) fn place(
     let network = settings.location().network();
     let comes_with_network =
         subnet.name == network.name && survey.get(&network).is_none() && network::is_auto_mode(settings, survey);
-    let (suitable, range) = match (survey.get(&subnet), settings.declared_subnet(&subnet)) {
+    let (suitable, range) = match (survey.read::<Subnet>(&subnet), settings.declared_subnet(&subnet)) {
         (Some(found), _) => {
-            subnets::check_network(&subnet, found, &network)?;
+            subnets::check_network(&subnet, &found, &network)?;
             wanted.borrow(subnet.clone());
-            let range = subnets::primary_range(found);
+            let range = found.primary_range();
             // A range that this pass expands counts as expanded.
-            let planned =
-                wanted.body(&subnet).and_then(subnets::primary_range).filter(|p| range.is_some_and(|r| p.contains(&r)));
-            (subnets::can_hold_vms(found) && range.is_some(), planned.or(range))
+            let planned = wanted.read::<Subnet>(&subnet).and_then(|planned| planned.primary_range());
+            let planned = planned.filter(|p| range.is_some_and(|r| p.contains(&r)));
+            (found.can_hold_vms() && range.is_some(), planned.or(range))
         }
         (None, _) if comes_with_network => {
             wanted.borrow_by_product(subnet.clone(), network);

@@ -1,10 +1,10 @@
-//! `spec.loadBalancer.additionalPorts`, and the ports on which each load balancer listens.
+//! `spec.loadBalancer.additionalPorts`.
 
 use std::collections::BTreeSet;
 
 use plimsoll_crds::{AdditionalPort, GCPClusterSpec, Scheme};
 
-use super::{Settings, endpoint};
+use super::endpoint;
 use crate::Problem;
 
 /// OpenShift's machine config server. CAPG always opens it, and its users rely on that.
@@ -45,8 +45,13 @@ fn declared(spec: &GCPClusterSpec) -> &[AdditionalPort] {
     spec.load_balancer.as_ref().map_or(&[], |balancer| &balancer.additional_ports)
 }
 
-/// Puts each declared port on its load balancer. `settings` has none yet.
-pub(super) fn resolve(spec: &GCPClusterSpec, settings: &Settings) -> Result<Vec<Port>, Problem> {
+/// Puts each declared port on its load balancer. `side` is the endpoint's, and `api_ports` has the API server's ports
+/// on each load balancer that the spec asks for.
+pub(super) fn resolve(
+    spec: &GCPClusterSpec,
+    side: Option<Scheme>,
+    api_ports: impl Fn(Scheme) -> Option<BTreeSet<u16>>,
+) -> Result<Vec<Port>, Problem> {
     let mut ports: Vec<Port> = Vec::new();
     for (index, port) in declared(spec).iter().enumerate() {
         let field = format!("spec.loadBalancer.additionalPorts[{index}]");
@@ -54,8 +59,8 @@ pub(super) fn resolve(spec: &GCPClusterSpec, settings: &Settings) -> Result<Vec<
         let Some(number) = endpoint::port(&format!("{field}.port"), Some(port.port))? else {
             return refuse("has no port. Use one from 1 to 65535".to_owned());
         };
-        let side = settings.frontend.as_ref().map(|frontend| frontend.side);
-        let Some(scheme) = port.exposure.or(side).filter(|scheme| settings.has(*scheme)) else {
+
+        let Some((scheme, taken)) = port.exposure.or(side).and_then(|scheme| Some((scheme, api_ports(scheme)?))) else {
             return refuse(
                 "needs a load balancer that loadBalancerType leaves out. Change the type or the exposure, or remove \
                  the port"
@@ -65,7 +70,7 @@ pub(super) fn resolve(spec: &GCPClusterSpec, settings: &Settings) -> Result<Vec<
         if index == MOST_PORTS {
             return refuse(format!("is one too many. List at most {MOST_PORTS}"));
         }
-        if settings.api_ports(scheme).contains(&number) {
+        if taken.contains(&number) {
             return refuse(format!("is {number}, on which the {scheme} load balancer listens anyway. Remove it"));
         }
         if ports.iter().any(|other| other.name == port.name || (other.scheme, other.number) == (scheme, number)) {
@@ -74,18 +79,4 @@ pub(super) fn resolve(spec: &GCPClusterSpec, settings: &Settings) -> Result<Vec<
         ports.push(Port { name: port.name.clone(), number, scheme });
     }
     Ok(ports)
-}
-
-impl Settings {
-    /// The ports of the API server's own forwarding rule.
-    pub(super) fn api_ports(&self, scheme: Scheme) -> BTreeSet<u16> {
-        match scheme {
-            Scheme::External => self.frontend.iter().map(|frontend| frontend.port).collect(),
-            Scheme::Internal => [self.passthrough_port, MACHINE_CONFIG_PORT].into(),
-        }
-    }
-
-    pub(super) fn ports_on(&self, scheme: Scheme) -> impl Iterator<Item = &Port> {
-        self.ports.iter().filter(move |port| port.scheme == scheme)
-    }
 }

@@ -1,9 +1,10 @@
 //! `spec.loadBalancer.healthCheck`, and the health checks that follow from it.
 
 use plimsoll_crds::{HealthCheckProtocol, HealthCheckSpec};
-use serde_json::{Value, json};
 
 use crate::Problem;
+use crate::kinds::HealthCheck;
+use crate::kinds::health_check::ProbeTarget;
 
 const FIELD: &str = "spec.loadBalancer.healthCheck";
 /// The control planes that turn anonymous requests off, so that their `/readyz` answers a health check with 401.
@@ -65,36 +66,43 @@ impl Probe {
         })
     }
 
-    /// Takes note of the kind of the Cluster's control plane.
-    pub fn suit(&mut self, control_plane: &str) {
+    /// Picks the default that this kind of control plane can answer.
+    pub fn default_for(&mut self, control_plane: &str) {
         if WITHOUT_ANONYMOUS_ACCESS.contains(&control_plane) {
             self.default = Target::Tcp;
         }
     }
 
-    /// A `standing` HTTPS check stays one under any control plane, which may have been set up to answer it.
-    pub fn of_api_server(&self, port: u16, standing: Option<&Value>) -> Value {
-        let kept = standing.filter(|check| check["type"] == "HTTPS").map(|_| Target::readyz());
-        self.aimed_at(self.asked.as_ref().or(kept.as_ref()).unwrap_or(&self.default), port)
+    /// An `existing` HTTPS check stays one under any control plane, which may have been set up to answer it.
+    pub fn of_api_server(&self, port: u16, existing: Option<&HealthCheck>) -> HealthCheck {
+        let kept = existing.filter(|check| check.type_ == "HTTPS").map(|_| Target::readyz());
+        self.for_target(self.asked.as_ref().or(kept.as_ref()).unwrap_or(&self.default), port)
     }
 
-    pub fn aimed_at(&self, target: &Target, port: u16) -> Value {
+    pub fn for_target(&self, target: &Target, port: u16) -> HealthCheck {
         let Target::Https(path) = target else { return self.tcp(port) };
-        let target = json!({"port": port, "portSpecification": "USE_FIXED_PORT", "requestPath": path});
-        self.timed(json!({"type": "HTTPS", "httpsHealthCheck": target}))
+        let target = ProbeTarget { request_path: path.clone(), ..fixed_port(port) };
+        HealthCheck { https_health_check: Some(target), ..self.of_type("HTTPS") }
     }
 
-    pub fn tcp(&self, port: u16) -> Value {
-        self.timed(json!({"type": "TCP", "tcpHealthCheck": {"port": port, "portSpecification": "USE_FIXED_PORT"}}))
+    pub fn tcp(&self, port: u16) -> HealthCheck {
+        HealthCheck { tcp_health_check: Some(fixed_port(port)), ..self.of_type("TCP") }
     }
 
-    fn timed(&self, mut body: Value) -> Value {
-        body["checkIntervalSec"] = self.interval_seconds.into();
-        body["timeoutSec"] = self.timeout_seconds.into();
-        body["healthyThreshold"] = self.healthy_threshold.into();
-        body["unhealthyThreshold"] = self.unhealthy_threshold.into();
-        body
+    fn of_type(&self, type_: &str) -> HealthCheck {
+        HealthCheck {
+            type_: type_.into(),
+            check_interval_sec: Some(self.interval_seconds.into()),
+            timeout_sec: Some(self.timeout_seconds.into()),
+            healthy_threshold: Some(self.healthy_threshold.into()),
+            unhealthy_threshold: Some(self.unhealthy_threshold.into()),
+            ..HealthCheck::default()
+        }
     }
+}
+
+fn fixed_port(port: u16) -> ProbeTarget {
+    ProbeTarget { port: Some(port), port_specification: "USE_FIXED_PORT".into(), ..ProbeTarget::default() }
 }
 
 fn number(name: &str, given: Option<i32>, default: i32, most: i32) -> Result<i32, Problem> {

@@ -1,38 +1,28 @@
 //! A GCPCluster's spec with defaults applied, checked as far as that needs no cloud.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 
-use ipnet::Ipv4Net;
 use plimsoll_crds::{
     ApiEndpoint, GCPClusterSpec, InternalLoadBalancerSpec, LoadBalancerType, NetworkSpec, Scheme, SubnetSpec,
 };
 
 use super::endpoint::{self, Endpoint, Frontend};
-use super::ports::{self, Port};
+use super::ports::{self, MACHINE_CONFIG_PORT, Port};
 use super::probe::Probe;
-use super::{AppliedSettings, ClusterRanges, InternalAddress, Layout, Location, firewall, reserved};
+use super::validation::{check_firewall_rules, check_needs, check_subnets};
+use super::{Layout, Location, Record, declared_subnets};
 use crate::labels::{self, Labels};
-use crate::{Adopted, Id, Mark, Problem, names, subnets};
+use crate::{Id, Mark, Problem, names};
 
 const DEFAULT_BACKEND_PORT: u16 = 6443;
 const DEFAULT_DRAINING_SECONDS: u32 = 30;
 
-/// What earlier passes wrote down on the object.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Record {
-    /// Saved before the first write to the cloud. Without it there is nothing to delete.
-    pub location: Option<Location>,
-    pub endpoint: Option<Endpoint>,
-    pub internal_address: Option<InternalAddress>,
-    /// The label keys that we may have set, so that one that leaves the spec can be told from someone else's.
-    pub label_keys: BTreeSet<String>,
-    /// Likewise for secondary ranges, each as `REGION/SUBNET/RANGE`.
-    pub ranges: BTreeSet<String>,
-    /// The other regions in which a spec has had subnets. An insert may still be running in one that has left it.
-    pub subnet_regions: BTreeSet<String>,
-    pub applied: AppliedSettings,
-    pub adopted: Adopted,
+/// The owning Cluster's `spec.clusterNetwork` ranges.
+#[derive(Clone, Debug, Default)]
+pub struct ClusterRanges {
+    pub pods: Vec<String>,
+    pub services: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -89,7 +79,7 @@ impl Settings {
         let frontend = Frontend::resolve(spec, schemes, passthrough_port, api_server_port, record.endpoint.as_ref())?;
         let subnets = declared_subnets(&layout.location, spec);
         check_subnets(&subnets)?;
-        firewall::check(&network, &mark)?;
+        check_firewall_rules(&network, &mark)?;
         let internal_ip = frontend.as_ref().map(|frontend| frontend.internal_ip(internal.ip_address.as_deref()));
         let mut settings = Self {
             internal_ip: internal_ip.transpose()?.flatten(),
@@ -113,7 +103,8 @@ impl Settings {
             backend_port,
             internal,
         };
-        settings.ports = ports::resolve(spec, &settings)?;
+        let side = settings.frontend.as_ref().map(|frontend| frontend.side);
+        settings.ports = ports::resolve(spec, side, |scheme| settings.has(scheme).then(|| settings.api_ports(scheme)))?;
         Ok(settings.supplied_with(spec.control_plane_endpoint.as_ref()))
     }
 
@@ -126,7 +117,7 @@ impl Settings {
     /// Takes note of the owning Cluster's ranges, and of the kind of its control plane.
     #[must_use]
     pub fn owned_by(mut self, cluster_ranges: ClusterRanges, control_plane: &str) -> Self {
-        self.probe.suit(control_plane);
+        self.probe.default_for(control_plane);
         Self { cluster_ranges, ..self }
     }
 
@@ -207,6 +198,18 @@ impl Settings {
         self.schemes.contains(&scheme)
     }
 
+    /// The ports of the API server's own forwarding rule.
+    pub(super) fn api_ports(&self, scheme: Scheme) -> BTreeSet<u16> {
+        match scheme {
+            Scheme::External => self.frontend.iter().map(|frontend| frontend.port).collect(),
+            Scheme::Internal => [self.passthrough_port, MACHINE_CONFIG_PORT].into(),
+        }
+    }
+
+    pub(super) fn ports_on(&self, scheme: Scheme) -> impl Iterator<Item = &Port> {
+        self.ports.iter().filter(move |port| port.scheme == scheme)
+    }
+
     pub(super) fn declared_subnet(&self, id: &Id) -> Option<&SubnetSpec> {
         self.subnets.iter().find(|(declared, _)| declared == id).map(|(_, subnet)| subnet)
     }
@@ -222,67 +225,5 @@ impl Settings {
             Scheme::External => self.frontend.as_ref().filter(|frontend| frontend.side == scheme)?.address,
             Scheme::Internal => self.internal_ip,
         }
-    }
-}
-
-/// Refuses settings for a load balancer that the type leaves out.
-fn check_needs(spec: &GCPClusterSpec, location: &Location, schemes: &[Scheme]) -> Result<(), Problem> {
-    let needless = |field: &str, types: &str| {
-        Err(Problem::invalid(format!("{field} has no effect. Remove it, or set loadBalancerType to {types}.")))
-    };
-    for scheme in Scheme::ALL {
-        let Some(address) = location.named_address(spec, scheme) else { continue };
-        names::check(reserved::field(scheme), &address.name)?;
-        if !schemes.contains(&scheme) {
-            return needless(reserved::field(scheme), &format!("{scheme} or InternalExternal"));
-        }
-    }
-    if schemes.is_empty() && spec.load_balancer.as_ref().is_some_and(|balancer| balancer.health_check.is_some()) {
-        return needless("spec.loadBalancer.healthCheck", "something other than None");
-    }
-    Ok(())
-}
-
-pub(crate) fn declared_subnets(location: &Location, spec: &GCPClusterSpec) -> Vec<(Id, SubnetSpec)> {
-    let subnets = spec.network.iter().flat_map(|network| &network.subnets);
-    subnets.map(|subnet| (location.subnet(&subnet.name, subnet.region.as_deref()), subnet.clone())).collect()
-}
-
-fn check_subnets(subnets: &[(Id, SubnetSpec)]) -> Result<(), Problem> {
-    let mut ids = BTreeSet::new();
-    let mut ranges: BTreeMap<Ipv4Net, String> = BTreeMap::new();
-    for (index, (id, subnet)) in subnets.iter().enumerate() {
-        let field = format!("spec.network.subnets[{index}]");
-        names::check(&format!("{field}.name"), &subnet.name)?;
-        subnet.region.iter().try_for_each(|region| names::check(&format!("{field}.region"), region))?;
-        if !ids.insert(id) {
-            return Err(Problem::invalid(format!("{field} repeats the subnet {}. Remove one of the two.", id.name)));
-        }
-        for name in subnet.secondary_cidr_blocks.keys() {
-            names::check(&format!("The key of {field}.secondaryCidrBlocks"), name)?;
-        }
-        let primary = subnet.cidr_block.iter().map(|range| (format!("{field}.cidrBlock"), range));
-        let secondary =
-            subnet.secondary_cidr_blocks.iter().map(|(name, r)| (format!("{field}.secondaryCidrBlocks.{name}"), r));
-        for (field, text) in primary.chain(secondary) {
-            let range = checked_range(&field, text)?;
-            if let Some((_, other)) = ranges.iter().find(|(other, _)| subnets::overlap(**other, range)) {
-                return Err(Problem::invalid(format!(
-                    "{field} {range} overlaps {other}. Give each a range of its own."
-                )));
-            }
-            ranges.insert(range, field);
-        }
-    }
-    Ok(())
-}
-
-fn checked_range(field: &str, text: &str) -> Result<Ipv4Net, Problem> {
-    match text.parse::<Ipv4Net>() {
-        Ok(range) if range == range.trunc() => Ok(range),
-        Ok(range) => {
-            Err(Problem::invalid(format!("{field} {range} has host bits set. Write it as {}.", range.trunc())))
-        }
-        Err(_) => Err(Problem::invalid(format!("{field} {text:?} is not an IPv4 CIDR. Write it like 10.0.0.0/20."))),
     }
 }

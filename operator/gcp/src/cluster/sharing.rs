@@ -9,7 +9,8 @@ use plimsoll_engine::ResourceId;
 use serde_json::Value;
 
 use super::{Location, Survey, declared_subnets};
-use crate::{Id, Kind, Mark, items, subnets};
+use crate::kinds::Network;
+use crate::{Bodies, Id, Kind, Mark, subnets};
 
 /// Another cluster, and what its spec names.
 #[derive(Clone, Debug)]
@@ -47,9 +48,8 @@ impl Interest {
 
     pub fn covers(&self, id: &Id, survey: &Survey) -> bool {
         let is_relied_on = |location: &Location| {
-            survey.get(&location.network()).is_some_and(|network| {
-                network["autoCreateSubnetworks"] != true
-                    && subnets::in_region(network, &location.regional()).contains(id)
+            survey.read::<Network>(&location.network()).is_some_and(|network| {
+                !network.is_auto_mode() && subnets::in_region(&network, &location.regional()).contains(id)
             })
         };
         self.named.contains(id) || self.relies_on.as_ref().is_some_and(is_relied_on)
@@ -88,7 +88,7 @@ pub(super) struct Sharing<'a> {
 }
 
 impl Sharing<'_> {
-    /// The fate of our subnets that have left the spec.
+    /// Which of our subnets that have left the spec can go.
     pub fn after_edit(&self, declared: impl Fn(&Id) -> bool) -> Release {
         self.release_subnets(|id, subnet| self.mark.is_on(subnet) && !declared(id))
     }
@@ -139,9 +139,7 @@ impl Sharing<'_> {
         // Backwards, so that a VM is named before the subnet or firewall rule that it brought along.
         let mut resources = self.survey.resources.iter().rev();
         let user = resources.find(|(id, body)| is_foreign(id, body) && self.survey.uses(id, body).contains(held));
-        user.map(|(id, _)| Holder::Resource(id.clone())).or_else(|| {
-            let peering = items(&self.survey.get(held)?["peerings"]).first()?;
-            Some(Holder::Peering(peering["name"].as_str().unwrap_or_default().to_owned()))
-        })
+        let peering = || Some(Holder::Peering(self.survey.read::<Network>(held)?.peerings.into_iter().next()?.name));
+        user.map(|(id, _)| Holder::Resource(id.clone())).or_else(peering)
     }
 }

@@ -4,10 +4,10 @@ use std::net::Ipv4Addr;
 use std::ops::RangeInclusive;
 
 use ipnet::Ipv4Net;
-use serde_json::Value;
 
-use super::{Settings, Survey, network};
-use crate::{Id, Kind, Problem, subnets};
+use super::{Settings, Survey};
+use crate::kinds::{Network, Subnet};
+use crate::{Bodies, Id, Problem, subnets};
 
 const PREFIX_LENGTHS: RangeInclusive<u8> = 4..=29;
 /// An auto-mode network keeps this for its own subnets.
@@ -20,22 +20,27 @@ const RESTRICTED_RANGES: [Ipv4Net; 4] = [
 ];
 
 /// `body` is what the subnet would be created with.
-pub(super) fn check_new(settings: &Settings, survey: &Survey, id: &Id, body: &Value) -> Result<(), Problem> {
+pub(super) fn check_new(
+    settings: &Settings,
+    survey: &Survey,
+    id: &Id,
+    body: &Subnet,
+    is_auto_mode: bool,
+) -> Result<(), Problem> {
     let network_id = settings.location().network();
     let refuse = |why: String| Err(Problem::invalid(format!("The subnet {} cannot be created: {why}.", id.name)));
     let update = format!("gcloud compute networks update {} --project {}", network_id.name, network_id.project);
-    let network = survey.get(&network_id);
-    let is_auto_mode = network::is_auto_mode(settings, survey);
+    let network = survey.read::<Network>(&network_id);
     let to_custom_mode = match network {
         Some(_) => format!("convert the network with `{update} --switch-to-custom-subnet-mode`"),
         None => "set spec.network.autoCreateSubnetworks to false".to_owned(),
     };
 
-    if body["stackType"] != "IPV4_ONLY" {
+    if body.stack_type != "IPV4_ONLY" {
         if is_auto_mode {
             return refuse(format!("IPv6 needs a custom-mode network. Remove its stackType, or {to_custom_mode}"));
         }
-        if network.is_some_and(|found| !settings.mark.is_on(found) && found["enableUlaInternalIpv6"] != true) {
+        if network.is_some_and(|found| !settings.mark.is_on(&found) && !found.enable_ula_internal_ipv6) {
             return refuse(format!(
                 "the network has no internal IPv6 range. Remove its stackType, or run `{update} \
                  --enable-ula-internal-ipv6`"
@@ -44,12 +49,10 @@ pub(super) fn check_new(settings: &Settings, survey: &Survey, id: &Id, body: &Va
     }
 
     // One of ours may be making way for this one.
-    let neighbours = survey.resources.iter().filter(|(other, found)| {
-        other.kind == Kind::Subnet
-            && !settings.mark.is_on(found)
-            && Id::from_link(&found["network"]).as_ref() == Some(&network_id)
-    });
-    for range in subnets::ranges(body) {
+    let neighbours =
+        survey.all::<Subnet>().filter(|(_, found)| !settings.mark.is_on(found) && found.network.is(&network_id));
+    let neighbours: Vec<_> = neighbours.collect();
+    for range in body.ranges() {
         let overlaps = |other: Ipv4Net| subnets::overlap(range, other);
         if !PREFIX_LENGTHS.contains(&range.prefix_len()) {
             return refuse(format!("{range} is too large or too small. Use a prefix length from 4 to 29"));
@@ -63,7 +66,7 @@ pub(super) fn check_new(settings: &Settings, survey: &Survey, id: &Id, body: &Va
                  {to_custom_mode}"
             ));
         }
-        if let Some((other, _)) = neighbours.clone().find(|(_, found)| subnets::ranges(found).any(overlaps)) {
+        if let Some((other, _)) = neighbours.iter().find(|(_, found)| found.ranges().any(overlaps)) {
             return refuse(format!("{range} overlaps a range of {other}. Use another range"));
         }
     }

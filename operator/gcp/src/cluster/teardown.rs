@@ -7,6 +7,8 @@ use plimsoll_engine::{ResourceId, Wanted};
 
 use super::sharing::{Interest, Sharing};
 use super::{Holder, Location, Neighbour, Survey, ownership};
+use crate::body::Json;
+use crate::kinds::Router;
 use crate::{Graphs, Id, Kind, Mark, Problem, Progress};
 
 #[derive(Debug)]
@@ -62,8 +64,8 @@ impl Teardown {
         let mut graphs = Graphs::default();
         let routers = self.graphs.observed.ours().filter(|(id, _)| id.kind == Kind::Router);
         for (id, found) in routers.filter(|(id, _)| !progress.resources.contains_key(id)) {
-            let fields = ["description", "network", "nats", "bgp"].into_iter();
-            let body = fields.filter_map(|field| Some((field, found.body.get(field)?.clone()))).collect();
+            // Copied as JSON, so that each NAT comes back exactly as it was.
+            let body = Router::TYPE.names().filter_map(|field| Some((field, found.body.get(field)?.clone()))).collect();
             graphs.wanted.manage(id.clone(), body);
         }
         graphs

@@ -4,10 +4,11 @@ use std::borrow::Cow;
 
 use plimsoll_crds::Scheme;
 use plimsoll_engine::Wanted;
-use serde_json::Value;
 
-use super::{Settings, Survey, endpoint, forwarding};
-use crate::{Id, Kind, Problem, Scope, items};
+use super::{Settings, Survey, endpoint};
+use crate::kinds::backend_service::Backend;
+use crate::kinds::{Address, BackendService, ForwardingRule};
+use crate::{Bodies, Id, Kind, Problem, Scope};
 
 /// The settings with a published DNS name moved off a load balancer that the spec drops. The other one must listen
 /// already, or the user could not have pointed the name at it.
@@ -18,9 +19,9 @@ pub(super) fn hand_over<'a>(settings: &'a Settings, survey: &Survey) -> Result<C
     let mut moved = settings.clone();
     moved.record.endpoint = None;
     if let Some(frontend) = &mut moved.frontend {
-        let rule = survey.get(&settings.layout.balancer(frontend.side, Kind::ForwardingRule));
-        let rule = rule.filter(|rule| settings.mark.is_on(rule) && forwarding::listens_on(rule, frontend.port));
-        let Some(ip) = rule.and_then(forwarding::ip_of) else {
+        let rule = survey.read::<ForwardingRule>(&settings.layout.balancer(frontend.side, Kind::ForwardingRule));
+        let rule = rule.filter(|rule| settings.mark.is_on(rule) && rule.listens_on(frontend.port));
+        let Some(ip) = rule.and_then(|rule| rule.ip()) else {
             let fix = format!(
                 "Set spec.loadBalancer.loadBalancerType to InternalExternal, point the name at the {0} IP in \
                  status.loadBalancers, and only then set {0}",
@@ -45,7 +46,9 @@ pub(super) fn order(wanted: &mut Wanted<Id>, settings: &Settings, survey: &Surve
         let scheme = if id.scope == Scope::Global { Scheme::External } else { Scheme::Internal };
         match id.kind {
             // A group in this mode can serve no backend service in another.
-            Kind::BackendService if balances_by_utilization(found) => {
+            Kind::BackendService
+                if BackendService::from_json(found).backends.iter().any(Backend::balances_by_utilization) =>
+            {
                 for new in services.iter().filter(|other| survey.get(other).is_none()) {
                     wanted.postpone(new, [id.clone()]);
                 }
@@ -59,7 +62,8 @@ pub(super) fn order(wanted: &mut Wanted<Id>, settings: &Settings, survey: &Surve
                 }
             }
             Kind::Address if is_leaving => {
-                let has_its_ip = |new: &&Id| wanted.body(new).is_some_and(|body| body["address"] == found["address"]);
+                let ip = Address::from_json(found).address;
+                let has_its_ip = |new: &&Id| wanted.read::<Address>(new).is_some_and(|body| body.address == ip);
                 if let Some(new) = addresses.iter().find(has_its_ip) {
                     wanted.postpone(new, [id.clone()]);
                 }
@@ -67,8 +71,4 @@ pub(super) fn order(wanted: &mut Wanted<Id>, settings: &Settings, survey: &Surve
             _ => {}
         }
     }
-}
-
-fn balances_by_utilization(service: &Value) -> bool {
-    items(&service["backends"]).iter().any(|backend| backend["balancingMode"] == "UTILIZATION")
 }

@@ -7,7 +7,7 @@ use url::Url;
 
 use super::transport::Request;
 use super::{Compute, Failure};
-use crate::{Scope, items};
+use crate::Scope;
 
 pub(super) struct Pages<'a> {
     compute: &'a Compute,
@@ -75,7 +75,7 @@ pub(super) fn aggregated_list_mask(collection: &str, fields: &str) -> String {
 fn unreachable(page: &Value) -> Result<Vec<Scope>, Failure> {
     let scopes = page["items"].as_object().into_iter().flatten();
     let warned = scopes.filter(|(_, scope)| scope["warning"]["code"] == "UNREACHABLE").map(|(name, _)| name.as_str());
-    let named = items(&page["unreachables"]).iter().map(|name| name.as_str().unwrap_or_default());
+    let named = page["unreachables"].as_array().into_iter().flatten().map(|name| name.as_str().unwrap_or_default());
     let parse = |name: &str| match name.split('/').collect::<Vec<_>>()[..] {
         [.., "zones", zone] => Ok(Scope::Zone(zone.to_owned())),
         [.., "regions", region] => Ok(Scope::Region(region.to_owned())),

@@ -6,25 +6,70 @@ use std::sync::Arc;
 use futures::future::try_join_all;
 use http::Method;
 use plimsoll_crds::ResourceManagerTag;
-use serde_json::{Value, json};
+use serde_json::Value;
 use url::Url;
 
-use super::listing::Unindexed;
 use super::pages::{Pages, aggregated_list_mask, list_mask};
 use super::transport::{Lists, Request};
 use super::{Compute, Error, ErrorKind, Failure, Listing};
+use crate::body::{Common, Json, body, read_or_default};
 use crate::description::Scopes;
+use crate::kinds::BackendService;
+use crate::kinds::Body;
 use crate::kinds::endpoint_group::Endpoint;
-use crate::{Id, Kind, items};
+use crate::kinds::group::Member;
+use crate::shared_reads::{JsonText, Unindexed};
+use crate::{Id, Kind, Link};
 
 /// The VMs behind a backend service, and whether each passes its health check.
 pub type Health = BTreeMap<Id, bool>;
+
+body! {
+    struct Region {
+        zones: Vec<String>,
+    }
+
+    struct TagValue {
+        parent: String,
+        name: String,
+    }
+
+    struct MembersRequest {
+        instance_state: String,
+    }
+
+    struct EndpointsRequest {
+        health_status: String,
+    }
+
+    struct ListedEndpoint {
+        network_endpoint: Endpoint,
+    }
+
+    struct HealthRequest {
+        group: Link,
+    }
+
+    struct GroupHealth {
+        health_status: Vec<VmHealth>,
+    }
+
+    struct VmHealth {
+        instance: Link,
+        health_state: String,
+    }
+}
 
 impl Compute {
     pub async fn get(&self, id: &Id) -> Result<Option<Value>, Error> {
         self.fetch_url(id.kind.collection(), self.masked_url(id))
             .await
             .map_err(|failure| failure.during(format!("read {id}")))
+    }
+
+    /// The same as a typed body.
+    pub async fn read<T: Body>(&self, id: &Id) -> Result<Option<T>, Error> {
+        Ok(self.get(id).await?.as_ref().map(read_or_default))
     }
 
     /// Those of `ids` that exist.
@@ -48,9 +93,11 @@ impl Compute {
 
     /// The zones of a region, or none if Google knows no such region or project.
     pub(crate) async fn zones(&self, project: &str, region: &str) -> Result<Option<BTreeSet<String>>, Error> {
-        let zone_name = |link: &Value| Some(link.as_str()?.rsplit('/').next()?.to_owned());
+        let zone_name = |link: &String| Some(link.rsplit('/').next()?.to_owned());
         match self.fetch_for_survey("regions", self.url(&["projects", project, "regions", region])).await {
-            Ok(found) => Ok(found.map(|region| items(&region["zones"]).iter().filter_map(zone_name).collect())),
+            Ok(found) => {
+                Ok(found.map(|region| Region::from_json(&region).zones.iter().filter_map(zone_name).collect()))
+            }
             Err(failure) if failure.status == Some(400) => Ok(None),
             Err(failure) => Err(failure.during(format!("read region {region} of project {project}"))),
         }
@@ -62,8 +109,8 @@ impl Compute {
         let url = self.resource_manager_url(&["tagValues", "namespaced"]);
         let reply =
             self.send(&Request::new(Method::GET, "tagValues", "getNamespaced", url).with_query("name", &name)).await;
-        let ids = reply.and_then(|value| match (value["parent"].as_str(), value["name"].as_str()) {
-            (Some(key), Some(value)) => Ok((key.to_owned(), value.to_owned())),
+        let ids = reply.and_then(|reply| match TagValue::from_json(&reply) {
+            TagValue { parent, name } if !parent.is_empty() && !name.is_empty() => Ok((parent, name)),
             _ => Err(Failure::garbled("names no tag")),
         });
         ids.map_err(|failure| failure.during(format!("look up the tag {name:?}")))
@@ -102,13 +149,14 @@ impl Compute {
             let (mut pages, mut resources) = (Pages::of(&compute, request), Vec::new());
             while let Some(page) = pages.next().await? {
                 for body in page {
-                    let id = Id::from_link(&body["selfLink"]).ok_or_else(|| Failure::garbled("lacks a selfLink"))?;
+                    let id = Id::parse(&Common::from_json(&body).self_link)
+                        .ok_or_else(|| Failure::garbled("lacks a selfLink"))?;
                     resources.push(Unindexed::new(id, &body));
                 }
             }
             Ok(Listing::new(resources, pages.unreachable))
         };
-        let listed = self.share(&self.shared().0.lists, url, list).await.and_then(|answer| {
+        let listed = self.share(&self.shared().lists, url, list).await.and_then(|answer| {
             let missed = answer.value.unreachable.iter().find(|scope| self.reach.misses(scope));
             missed.map(Failure::unreachable).map_or(Ok(answer.value), Err)
         });
@@ -117,46 +165,49 @@ impl Compute {
 
     /// The VMs in a group, running or not.
     pub async fn members(&self, group: &Id) -> Result<BTreeSet<Id>, Error> {
-        let (url, body) = (self.method_url(group, "listInstances"), json!({"instanceState": "ALL"}));
+        let (url, body) =
+            (self.method_url(group, "listInstances"), MembersRequest { instance_state: "ALL".into() }.into());
         let request = Request::new(Method::POST, group.kind.collection(), "listInstances", url).with_body(&body);
         let listed = Pages::of(self, request.with_query("fields", &list_mask("instance"))).all().await;
         let members = listed.map_err(|failure| failure.during(format!("list {group}")))?;
-        Ok(members.iter().filter_map(|member| Id::from_link(&member["instance"])).collect())
+        Ok(members.iter().filter_map(|member| Id::parse(&Member::from_json(member).instance)).collect())
     }
 
     /// The VMs in a network endpoint group.
     pub(crate) async fn endpoints(&self, group: &Id) -> Result<BTreeSet<Id>, Error> {
-        let (verb, body) = ("listNetworkEndpoints", json!({"healthStatus": "SKIP"}));
+        let (verb, body) = ("listNetworkEndpoints", EndpointsRequest { health_status: "SKIP".into() }.into());
         let request = Request::new(Method::POST, group.kind.collection(), verb, self.method_url(group, verb));
         let request = request.with_body(&body).with_query("fields", &list_mask("networkEndpoint"));
         let listed = Pages::of(self, request).all().await;
         let endpoints = listed.map_err(|failure| failure.during(format!("list {group}")))?;
-        let endpoints = endpoints.iter().map(|entry| Endpoint::from_json(&entry["networkEndpoint"]));
+        let endpoints = endpoints.iter().map(|entry| ListedEndpoint::from_json(entry).network_endpoint);
         let vm = |endpoint: Endpoint| Id::new(Kind::Instance, &group.project, group.scope.clone(), endpoint.vm_name());
         Ok(endpoints.map(vm).filter(|vm| !vm.name.is_empty()).collect())
     }
 
     /// The health of the VMs in all groups of a backend service. One that does not exist has none.
     pub async fn health(&self, service: &Id) -> Result<Health, Error> {
-        let body = self.get(service).await?.unwrap_or_default();
-        let reads = items(&body["backends"]).iter().map(|backend| async {
-            let (url, group) = (self.method_url(service, "getHealth"), json!({"group": backend["group"]}));
+        let backends = self.read::<BackendService>(service).await?.unwrap_or_default().backends;
+        let reads = backends.into_iter().map(|backend| async {
+            let (url, group) = (self.method_url(service, "getHealth"), HealthRequest { group: backend.group }.into());
             self.send(&Request::new(Method::POST, service.kind.collection(), "getHealth", url).with_body(&group)).await
         });
         let replies =
             try_join_all(reads).await.map_err(|failure| failure.during(format!("read the health of {service}")))?;
-        let states = replies.iter().flat_map(|reply| items(&reply["healthStatus"]));
-        Ok(states
-            .filter_map(|state| Some((Id::from_link(&state["instance"])?, state["healthState"] == "HEALTHY")))
-            .collect())
+        let vms = replies.iter().flat_map(|reply| GroupHealth::from_json(reply).health_status);
+        Ok(vms.filter_map(|vm| Some((vm.instance.id()?, vm.health_state == "HEALTHY"))).collect())
     }
 
     pub(super) fn method_url(&self, id: &Id, method: &str) -> Url {
         self.url(&[id.segments(), vec![method]].concat())
     }
 
-    pub(super) async fn fetch(&self, collection: &str, segments: &[&str]) -> Result<Option<Value>, Failure> {
-        self.fetch_url(collection, self.url(segments)).await
+    pub(super) async fn fetch<T: Json + Default>(
+        &self,
+        collection: &str,
+        segments: &[&str],
+    ) -> Result<Option<T>, Failure> {
+        Ok(self.fetch_url(collection, self.url(segments)).await?.as_ref().map(read_or_default))
     }
 
     fn masked_url(&self, id: &Id) -> Url {
@@ -166,13 +217,16 @@ impl Compute {
     }
 
     async fn fetch_for_survey(&self, collection: &'static str, url: Url) -> Result<Option<Value>, Failure> {
-        let fetch = |compute: Self, url| async move { compute.fetch_url(collection, url).await };
-        Ok(Arc::unwrap_or_clone(self.share(&self.shared().0.resources, url, fetch).await?.value))
+        let fetch = |compute: Self, url| async move {
+            Ok(compute.fetch_url(collection, url).await?.as_ref().map(JsonText::new))
+        };
+        let answer = self.share(&self.shared().resources, url, fetch).await?;
+        Ok(Option::as_ref(&answer.value).map(JsonText::parse))
     }
 
     async fn fetch_url(&self, collection: &str, url: Url) -> Result<Option<Value>, Failure> {
         match self.send(&Request::new(Method::GET, collection, "get", url)).await {
-            Ok(body) if body["name"].is_string() => Ok(Some(body)),
+            Ok(body) if !Common::from_json(&body).name.is_empty() => Ok(Some(body)),
             Ok(_) => Err(Failure::garbled("is not a resource")),
             Err(failure) if failure.kind == ErrorKind::NotFound => Ok(None),
             Err(failure) => Err(failure),

@@ -7,21 +7,25 @@ use std::time::Duration;
 use flate2::read::GzDecoder;
 use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING};
 use http::{HeaderMap, HeaderValue, Method};
-use plimsoll_cloud::Meter;
+use plimsoll_cloud::{Backoff, Meter};
 use serde_json::Value;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
+use super::Reach;
 use super::limits::{Limits, LimitsByProject};
 use super::queue::Ticket;
-use super::{ErrorKind, Failure, Reach, SharedReads, causes};
 use crate::auth::Identity;
+use crate::error::{ErrorKind, Failure, causes};
+use crate::shared_reads::{Answer, SharedReads, Sharing};
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
 /// In call deadlines. Google answers a `wait` within about two minutes, and the usual deadline is one.
 const WAIT_DEADLINE: f64 = 2.5;
 const ATTEMPTS: u32 = 3;
+/// On average, with its jitter, 0.1 s at first and 13 s in the end.
+const BACKOFF: Backoff = Backoff { first: Duration::from_millis(133), max: Duration::from_secs(17) };
 const IDLE_CONNECTIONS: usize = 256;
 /// Each keeps buffers as large as its longest reply.
 const LONGEST_IDLE: Duration = Duration::from_secs(10);
@@ -29,7 +33,7 @@ const GZIP: &str = "gzip";
 /// In bytes, once unpacked. A full page of the largest resources has about a tenth of it.
 const LONGEST_REPLY: u64 = 64 << 20;
 
-/// What all tenants share.
+/// What all identities share.
 pub struct Transport {
     http: reqwest::Client,
     deadline: Duration,
@@ -145,8 +149,21 @@ impl Compute {
         failure.of_call(&self.identity.description, project)
     }
 
-    pub(super) fn shared(&self) -> (&SharedReads, Instant) {
-        (&self.identity.reads, self.since.unwrap_or_else(Instant::now))
+    pub(super) fn shared(&self) -> &SharedReads {
+        &self.identity.reads
+    }
+
+    /// Reads `url` by way of `sharing`. A failure names this client's credentials, since the client that made the call
+    /// may have had the same key from another Secret.
+    pub(super) async fn share<T: Send + Sync + 'static, F: Future<Output = Result<T, Failure>> + Send + 'static>(
+        &self,
+        sharing: &Sharing<T>,
+        url: Url,
+        read: impl FnOnce(Self, Url) -> F,
+    ) -> Result<Answer<T>, Failure> {
+        let since = self.since.unwrap_or_else(Instant::now);
+        let answer = sharing.read(url.clone(), since, || read(self.clone(), url.clone())).await;
+        answer.map_err(|failure| self.attribute(failure, &url))
     }
 
     pub(super) fn url(&self, segments: &[&str]) -> Url {
@@ -177,7 +194,7 @@ impl Compute {
         loop {
             let permit = self.limits.calls.acquire().await;
             // Quotas refill by the minute, so under the usual deadline the last try meets a fresh one.
-            let is_patient = started.elapsed() < deadline;
+            let may_wait = started.elapsed() < deadline;
             let failure = match self.exchange(request, deadline).await {
                 Ok(answer) => return Ok(answer),
                 Err(failure) => failure,
@@ -188,12 +205,12 @@ impl Compute {
                     unanswered += 1;
                     pause(unanswered).await;
                 }
-                ErrorKind::RateLimited if is_patient => {
+                ErrorKind::RateLimited if may_wait => {
                     throttled += 1;
                     let wait = Ticket::or(request.ticket, pause(throttled));
                     abandoned.run_until_cancelled(wait).await.ok_or_else(Failure::abandoned)?;
                 }
-                _ => return Err(if unanswered > 0 { failure.after_silence() } else { failure }),
+                _ => return Err(if unanswered > 0 { failure.after_unanswered_try() } else { failure }),
             }
         }
     }
@@ -257,14 +274,9 @@ fn unpacked(compressed: &[u8]) -> Result<Vec<u8>, Failure> {
     }
 }
 
-/// Sleeps before the next attempt.
+/// Sleeps after this attempt, counted from 1.
 pub(super) async fn pause(attempt: u32) {
-    tokio::time::sleep(backoff(attempt)).await;
-}
-
-/// 0.1 s at first, doubling to 12.8 s, give or take a quarter.
-fn backoff(attempt: u32) -> Duration {
-    Duration::from_millis(50 << attempt.clamp(1, 8)).mul_f64(0.75 + fastrand::f64() / 2.0)
+    tokio::time::sleep(BACKOFF.delay(attempt.saturating_sub(1))).await;
 }
 
 /// Each segment is escaped, so a name stays one segment whatever it holds.
@@ -289,16 +301,6 @@ mod tests {
     fn a_base_url_works_with_and_without_the_api_path() {
         for base in ["https://h", "https://h/", "https://h/compute/v1", "https://h/compute/v1/"] {
             assert_eq!(joined(base, &["projects", "p"]), "https://h/compute/v1/projects/p");
-        }
-    }
-
-    #[test]
-    fn pauses_double_up_to_a_limit_and_are_spread_out() {
-        for (attempt, middle) in [(1, 100), (2, 200), (5, 1600), (u32::MAX, 12_800)] {
-            let pauses: Vec<u128> = (0..1000).map(|_| backoff(attempt).as_millis() * 100 / middle).collect();
-            assert!(
-                (75..80).contains(pauses.iter().min().unwrap()) && (120..=125).contains(pauses.iter().max().unwrap())
-            );
         }
     }
 

@@ -3,25 +3,23 @@
 //! A project keeps finished ones for up to two weeks, and a filter that discards those draws on a quota which the
 //! project's other tools need too. So each scope is listed unfiltered, newest first, and only as far back as needed.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{TimeDelta, Utc};
 use futures::future::{try_join, try_join_all};
 use http::Method;
-use serde_json::Value;
 use url::Url;
 
-use super::operation::time_in;
 use super::pages::{Pages, list_mask};
-use super::shared::{Answer, lock};
-use super::signature::Signature;
 use super::transport::Request;
 use super::{Compute, Error, ErrorKind, Failure, Reach};
+use crate::operation::Operation;
+use crate::shared_reads::{Answer, Running, lock};
+use crate::signature::Signature;
 use crate::{Id, Mark, Scope};
 
-const FIELDS: &str = "clientOperationId,insertTime,operationType,selfLink,status,targetLink";
 /// No operation is expected to run for longer. The slowest of ours waits an hour for connections to drain.
 const LONGEST_OPERATION: TimeDelta = TimeDelta::hours(2);
 /// Allows for a list that lags, and for a clock that is ahead of Google's.
@@ -29,11 +27,11 @@ const MARGIN: TimeDelta = TimeDelta::minutes(1);
 /// Read whatever their age. In a scope at rest, that is all.
 const NEWEST: usize = 100;
 /// A scope that is down may not answer at all.
-const PATIENCE_FOR_OPTIONAL: Duration = Duration::from_secs(5);
+const OPTIONAL_SCOPE_DEADLINE: Duration = Duration::from_secs(5);
 
 /// The operations that were running when a pass began, by their target.
 #[derive(Clone, Debug, Default)]
-pub struct Unfinished(pub(crate) BTreeMap<Id, Vec<Value>>);
+pub struct Unfinished(pub(crate) BTreeMap<Id, Vec<Operation>>);
 
 impl Unfinished {
     pub(crate) fn has(&self, id: &Id) -> bool {
@@ -45,13 +43,6 @@ impl Unfinished {
         let signature = Some(Signature::of(mark));
         self.0.iter().filter(move |(_, all)| all.iter().any(|one| Signature::on(one) == signature)).map(|(id, _)| id)
     }
-}
-
-/// What is running in one scope.
-#[derive(Default)]
-pub(super) struct Running {
-    by_target: BTreeMap<Id, Vec<Value>>,
-    targets_by_signature: HashMap<Signature, Vec<Id>>,
 }
 
 /// What is running in the scopes of a survey. Other passes share it.
@@ -75,20 +66,13 @@ impl Operations {
     }
 }
 
-/// What earlier surveys have left for later ones. A restart loses it, and then reads further back.
-#[derive(Default)]
-pub(super) struct Bookmarks {
-    /// For each list, a time before which every operation has finished.
-    finished_before: Mutex<HashMap<Url, DateTime<Utc>>>,
-}
-
 impl Compute {
     /// The running operations, and the client with which to read the resources. Those must be read second: what an
     /// operation that ends in between did is then seen either way.
     pub(crate) async fn begin_survey(&self, project: &str, reach: Reach) -> Result<(Operations, Self), Error> {
         let needed = try_join_all(reach.needed.iter().map(|scope| self.running(project, scope)));
         let optional = try_join_all(reach.optional.difference(&reach.needed).map(|scope| async {
-            match tokio::time::timeout(PATIENCE_FOR_OPTIONAL, self.running(project, scope)).await {
+            match tokio::time::timeout(OPTIONAL_SCOPE_DEADLINE, self.running(project, scope)).await {
                 Ok(Err(error)) if error.kind != ErrorKind::Unavailable => Err(error),
                 answer => Ok(answer.ok().and_then(Result::ok)),
             }
@@ -102,24 +86,25 @@ impl Compute {
     async fn running(&self, project: &str, scope: &Scope) -> Result<Answer<Running>, Error> {
         let url = self.url(&[vec!["projects", project], scope.segments(), vec!["operations"]].concat());
         let list = |compute: Self, url| async move { compute.list_running(url).await };
-        let answer = self.share(&self.shared().0.operations, url, list).await;
+        let answer = self.share(&self.shared().operations, url, list).await;
         answer.map_err(|failure| failure.during(format!("list the operations in {scope} of project {project}")))
     }
 
     async fn list_running(&self, url: Url) -> Result<Running, Failure> {
-        let (bookmarks, began) = (&self.shared().0.bookmarks.finished_before, Utc::now());
-        let far_enough = lock(bookmarks).get(&url).copied().unwrap_or_default().max(began - LONGEST_OPERATION);
+        let (finished_before, began) = (&self.shared().finished_before, Utc::now());
+        let far_enough = lock(finished_before).get(&url).copied().unwrap_or_default().max(began - LONGEST_OPERATION);
         let request = Request::new(Method::GET, "operations", "list", url.clone())
             .with_query("orderBy", "creationTimestamp desc")
-            .with_query("fields", &list_mask(FIELDS));
+            .with_query("fields", &list_mask(Operation::LISTED_FIELDS));
         let mut pages = Pages::of(self, request).starting_with(NEWEST);
 
         let (mut running, mut oldest) = (Running::default(), began - MARGIN);
         while let Some(page) = pages.next().await? {
-            let is_last = page.last().and_then(|last| time_in(last, "insertTime")).is_some_and(|at| at < far_enough);
-            for operation in page.into_iter().filter(|operation| operation["status"] != "DONE") {
-                let Some(target) = Id::from_link(&operation["targetLink"]) else { continue };
-                oldest = oldest.min(time_in(&operation, "insertTime").unwrap_or(far_enough));
+            let page: Vec<Operation> = page.iter().map(Operation::from_json).collect();
+            let is_last = page.last().and_then(Operation::began).is_some_and(|at| at < far_enough);
+            for operation in page.into_iter().filter(|operation| !operation.is_done()) {
+                let Some(target) = operation.target() else { continue };
+                oldest = oldest.min(operation.began().unwrap_or(far_enough));
                 if let Some(signature) = Signature::on(&operation) {
                     running.targets_by_signature.entry(signature).or_default().push(target.clone());
                 }
@@ -129,7 +114,7 @@ impl Compute {
                 break;
             }
         }
-        lock(bookmarks).insert(url, oldest);
+        lock(finished_before).insert(url, oldest);
         Ok(running)
     }
 }

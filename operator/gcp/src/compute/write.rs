@@ -10,11 +10,13 @@ use url::Url;
 use uuid::Uuid;
 
 use super::queue::Ticket;
-use super::signature::Signature;
+
 use super::transport::{Request, pause};
 use super::{Compute, Error, ErrorKind, Failure, Priority, Unfinished};
 
 use crate::description::{MemberCall, Members};
+use crate::operation::Operation;
+use crate::signature::Signature;
 use crate::{Call, Id, Mark, Scope};
 
 /// About 13 seconds in all.
@@ -183,7 +185,9 @@ impl<'a> Writer<'a> {
 
     async fn operate(&self, request: &Request<'_>) -> Result<(), Failure> {
         let started = Instant::now();
-        let operation = self.compute.send_unless(&self.abandoned, request).await.map_err(Failure::of_the_write)?;
+        let operation = Operation::from_json(
+            &self.compute.send_unless(&self.abandoned, request).await.map_err(Failure::of_the_write)?,
+        );
         request.ticket.inspect(|ticket| ticket.admit());
         let operation = self.unless_abandoned(self.compute.wait(operation)).await??;
         self.compute.meter().operation(&request.name, started.elapsed());

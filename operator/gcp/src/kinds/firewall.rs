@@ -97,6 +97,15 @@ impl Traffic {
     pub fn ports(&self) -> &[String] {
         self.ports.as_deref().unwrap_or_default()
     }
+
+    /// The same traffic in lower case, with an entry for each port or range.
+    pub fn by_port(&self) -> Vec<Self> {
+        let entry = |ports| Self { protocol: self.protocol.to_ascii_lowercase(), ports };
+        match self.ports() {
+            [] => vec![entry(None)],
+            ports => ports.iter().map(|port| entry(Some(vec![port.clone()]))).collect(),
+        }
+    }
 }
 
 fn ip_range(value: &Value) -> Value {

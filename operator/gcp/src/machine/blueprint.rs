@@ -1,10 +1,11 @@
 //! The graph of one machine: its VM, and its membership in a borrowed group.
 
 use plimsoll_engine::{Found, Observed, Owner, Wanted};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Applied, Launch, Placement, Settings, Survey, instance};
-use crate::{Graphs, Id, Mark, Problem, items, labels};
+use crate::kinds::Instance;
+use crate::{Graphs, Id, Mark, Problem};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Membership {
@@ -21,15 +22,13 @@ pub fn build(
     membership: Membership,
 ) -> Result<Graphs, Problem> {
     let Settings { placement, mark, .. } = settings;
-    let mut body = launch.map_or_else(|| Ok(json!({})), |launch| instance::body(settings, launch))?;
-    let current_tags = survey.instance.iter().flat_map(|vm| items(&vm["tags"]["items"])).filter_map(Value::as_str);
-    let foreign_tags =
-        current_tags.filter(|tag| !applied.tags.contains(*tag) && !settings.tags.iter().any(|ours| ours == tag));
-    body["tags"] = json!({"items": settings.tags.iter().map(String::as_str).chain(foreign_tags).collect::<Value>()});
-    body["labels"] = labels::wanted(&settings.labels, &applied.label_keys);
+    let mut body = launch.map(|launch| instance::body(settings, launch)).transpose()?.unwrap_or_default();
+    body.tags.items.clone_from(&settings.tags);
+    body.labels.clone_from(&settings.labels);
 
     let mut wanted = Wanted::default();
-    wanted.manage(placement.instance(), body).own(crate::kinds::Instance::TAGS, applied.tags.clone());
+    let node = wanted.manage(placement.instance(), body.into());
+    node.own(Instance::TAGS, applied.tags.clone()).own(Instance::LABELS, applied.label_keys.clone());
     if let Some(group) = placement.group().filter(|_| membership == Membership::In) {
         wanted.manage(group.with_member(&placement.instance()), json!({}));
     }

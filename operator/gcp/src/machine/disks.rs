@@ -3,10 +3,10 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use plimsoll_crds::{AttachedDisk, EncryptionKey, SuppliedKey};
-use serde_json::{Value, json};
 
 use super::series::{MachineType, short_name};
 use super::{Launch, Settings};
+use crate::kinds::instance::{Disk, DiskKey, DiskParams};
 
 const DEFAULT_EXTRA_GB: i64 = 30;
 const LOCAL_SSD_GB: i64 = 375;
@@ -15,7 +15,7 @@ const LEAST_GB: [(&str, i64); 3] = [("hyperdisk-extreme", 64), ("hyperdisk-throu
 const RAW_KEY_BYTES: usize = 32;
 const WRAPPED_KEY_BYTES: usize = 256;
 
-pub(super) fn all(settings: &Settings<'_>, launch: &Launch) -> Value {
+pub(super) fn all(settings: &Settings<'_>, launch: &Launch) -> Vec<Disk> {
     let spec = settings.spec;
     let root = AttachedDisk {
         device_type: spec.root_device_type.clone(),
@@ -23,43 +23,45 @@ pub(super) fn all(settings: &Settings<'_>, launch: &Launch) -> Value {
         encryption_key: spec.root_disk_encryption_key.clone(),
     };
     let mut boot = disk(settings, launch, &root, None);
-    boot["boot"] = true.into();
-    boot["initializeParams"]["sourceImage"] = launch.image.as_str().into();
+    boot.boot = true;
+    boot.initialize_params.source_image.clone_from(&launch.image);
     let others = spec.additional_disks.iter().map(|extra| disk(settings, launch, extra, Some(DEFAULT_EXTRA_GB)));
     [boot].into_iter().chain(others).collect()
 }
 
-fn disk(settings: &Settings<'_>, launch: &Launch, spec: &AttachedDisk, default_gb: Option<i64>) -> Value {
+fn disk(settings: &Settings<'_>, launch: &Launch, spec: &AttachedDisk, default_gb: Option<i64>) -> Disk {
     let kind =
         spec.device_type.as_deref().unwrap_or(MachineType::named(&settings.spec.instance_type).default_disk_type());
-    let mut disk = json!({
-        "autoDelete": true,
-        "diskEncryptionKey": spec.encryption_key.as_ref().map(key),
-        "initializeParams": {"diskType": settings.zonal("diskTypes", kind)},
-    });
+    let mut disk = Disk {
+        auto_delete: true,
+        disk_encryption_key: spec.encryption_key.as_ref().map(key).unwrap_or_default(),
+        initialize_params: DiskParams { disk_type: settings.zonal("diskTypes", kind), ..DiskParams::default() },
+        ..Disk::default()
+    };
     let size = if kind.ends_with("local-ssd") {
-        disk["type"] = "SCRATCH".into();
-        disk["interface"] = "NVME".into();
+        disk.type_ = "SCRATCH".into();
+        disk.interface = "NVME".into();
         Some(LOCAL_SSD_GB)
     } else {
-        disk["initializeParams"]["labels"] = json!(settings.user_labels);
-        disk["initializeParams"]["resourceManagerTags"] = json!(launch.tags);
+        disk.initialize_params.labels.clone_from(&settings.user_labels);
+        disk.initialize_params.resource_manager_tags.clone_from(&launch.tags);
         let least_gb = LEAST_GB.iter().find(|(name, _)| *name == short_name(kind)).map(|(_, size)| *size);
         spec.size.filter(|size| *size != 0).or(default_gb.max(least_gb))
     };
-    disk["initializeParams"]["diskSizeGb"] = json!(size.map(|size| size.to_string()));
+    disk.initialize_params.disk_size_gb = size.map(|size| size.to_string());
     disk
 }
 
-fn key(spec: &EncryptionKey) -> Value {
-    let mut key = json!({
-        "kmsKeyName": spec.managed_key.as_ref().map(|managed| &managed.kms_key_name),
-        "kmsKeyServiceAccount": spec.kms_key_service_account,
-    });
+fn key(spec: &EncryptionKey) -> DiskKey {
+    let mut key = DiskKey {
+        kms_key_name: spec.managed_key.as_ref().map(|managed| managed.kms_key_name.clone()),
+        kms_key_service_account: spec.kms_key_service_account.clone(),
+        ..DiskKey::default()
+    };
     match &spec.supplied_key {
-        Some(SuppliedKey::RawKey(raw)) => key["rawKey"] = encoded_once(raw.expose(), RAW_KEY_BYTES).into(),
+        Some(SuppliedKey::RawKey(raw)) => key.raw_key = Some(encoded_once(raw.expose(), RAW_KEY_BYTES)),
         Some(SuppliedKey::RsaEncryptedKey(wrapped)) => {
-            key["rsaEncryptedKey"] = encoded_once(wrapped.expose(), WRAPPED_KEY_BYTES).into();
+            key.rsa_encrypted_key = Some(encoded_once(wrapped.expose(), WRAPPED_KEY_BYTES));
         }
         None => {}
     }

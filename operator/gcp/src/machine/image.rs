@@ -1,9 +1,8 @@
 //! Finds a VM's boot image, and whether the VM could boot it.
 
 use plimsoll_crds::GCPMachineSpec;
-use serde_json::Value;
 
-use crate::compute::Compute;
+use crate::compute::{Compute, Image, MachineTypeInfo};
 use crate::{Problem, Reason, names};
 
 /// CAPG's default comes first, so that its users keep their image. Image Builder makes the others.
@@ -13,7 +12,7 @@ pub(super) struct BootImage {
     /// As the insert names it.
     pub link: String,
     /// The image, or why it could not be seen. Booting an image takes another permission than reading it.
-    pub seen: Result<Value, Problem>,
+    pub seen: Result<Image, Problem>,
 }
 
 impl BootImage {
@@ -64,13 +63,14 @@ impl BootImage {
     }
 
     /// Refuses what was seen not to work.
-    pub fn check(&self, spec: &GCPMachineSpec, machine_type: Option<&Value>) -> Result<(), Problem> {
+    pub fn check(&self, spec: &GCPMachineSpec, machine_type: Option<&MachineTypeInfo>) -> Result<(), Problem> {
         let (Ok(image), link) = (&self.seen, &self.link) else { return Ok(()) };
-        let states = [&image["status"], &image["deprecated"]["state"]].map(Value::as_str);
-        if let [Some(state @ ("FAILED" | "DELETING")), _] | [_, Some(state @ ("OBSOLETE" | "DELETED"))] = states {
+        let states = [&*image.status, &*image.deprecated.state];
+        if let [state @ ("FAILED" | "DELETING"), _] | [_, state @ ("OBSOLETE" | "DELETED")] = states {
             return Err(Problem::new(Reason::ImageNotFound, format!("The image {link} is {state}. Use another.")));
         }
-        if let Some((built_for, has)) = architecture(image).zip(machine_type.and_then(architecture))
+        if let Some((built_for, has)) =
+            known(&image.architecture).zip(machine_type.and_then(|it| known(&it.architecture)))
             && built_for != has
         {
             return Err(Problem::invalid(format!(
@@ -78,7 +78,7 @@ impl BootImage {
                 spec.instance_type
             )));
         }
-        let needed = image["diskSizeGb"].as_str().and_then(|size| size.parse::<i64>().ok());
+        let needed = image.disk_size_gb.parse::<i64>().ok();
         match spec.root_device_size.filter(|size| *size != 0).zip(needed) {
             Some((size, needed)) if size < needed => Err(Problem::invalid(format!(
                 "The image {link} needs {needed} GB, and rootDeviceSize is {size}. Raise that, or leave it out."
@@ -88,8 +88,8 @@ impl BootImage {
     }
 }
 
-fn architecture(resource: &Value) -> Option<&str> {
-    resource["architecture"].as_str().filter(|name| matches!(*name, "ARM64" | "X86_64"))
+fn known(architecture: &str) -> Option<&str> {
+    matches!(architecture, "ARM64" | "X86_64").then_some(architecture)
 }
 
 fn form_of(field: &str) -> &'static str {
@@ -158,7 +158,7 @@ mod tests {
     #[test]
     fn a_deprecated_image_boots_and_an_obsolete_one_does_not() {
         let check = |state: &str| {
-            let seen = Ok(json!({"status": "READY", "deprecated": {"state": state}}));
+            let seen = Ok(Image::from_json(&json!({"status": "READY", "deprecated": {"state": state}})));
             BootImage { link: "node".to_owned(), seen }.check(&GCPMachineSpec::default(), None)
         };
         assert_eq!(check("DEPRECATED"), Ok(()));

@@ -3,66 +3,73 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use plimsoll_crds::{ConfidentialCompute, GCPMachineSpec, HostMaintenance, ProvisioningModel, Toggle};
-use serde_json::{Value, json};
 
 use super::series::MachineType;
 use super::{Launch, Settings, disks};
 use crate::Problem;
+use crate::kinds::instance::{
+    Accelerator, AccessConfig, AliasRange, ConfidentialConfig, Instance, Metadata, MetadataItem, NetworkInterface,
+    Params, Scheduling, ServiceAccount, ShieldedConfig,
+};
 
-const BOOTSTRAP_KEY: &str = "user-data";
 const CLOUD_PLATFORM_SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
 
 /// Everything but labels and network tags, which a running VM has too.
-pub(super) fn body(settings: &Settings<'_>, launch: &Launch) -> Result<Value, Problem> {
+pub(super) fn body(settings: &Settings<'_>, launch: &Launch) -> Result<Instance, Problem> {
     let spec = settings.spec;
-    let accelerators = spec.guest_accelerators.iter().map(|accelerator| {
-        json!({
-            "acceleratorType": settings.zonal("acceleratorTypes", &accelerator.type_),
-            "acceleratorCount": accelerator.count.unwrap_or(1),
-        })
+    let accelerators = spec.guest_accelerators.iter().map(|accelerator| Accelerator {
+        accelerator_type: settings.zonal("acceleratorTypes", &accelerator.type_),
+        accelerator_count: Some(accelerator.count.unwrap_or(1)),
     });
-    let shielded = spec.shielded_instance_config.as_ref().map(|config| {
-        // A false must be sent too, or the server's default decides.
-        json!({
-            "enableSecureBoot": config.secure_boot == Some(Toggle::Enabled),
-            "enableVtpm": config.virtualized_trusted_platform_module != Some(Toggle::Disabled),
-            "enableIntegrityMonitoring": config.integrity_monitoring != Some(Toggle::Disabled),
-        })
+    // A false must be sent too, or the server's default decides.
+    let shielded = spec.shielded_instance_config.as_ref().map(|config| ShieldedConfig {
+        enable_secure_boot: Some(config.secure_boot == Some(Toggle::Enabled)),
+        enable_vtpm: Some(config.virtualized_trusted_platform_module != Some(Toggle::Disabled)),
+        enable_integrity_monitoring: Some(config.integrity_monitoring != Some(Toggle::Disabled)),
     });
-    Ok(without_blanks(json!({
-        "description": settings.mark.to_string(),
-        "machineType": settings.zonal("machineTypes", &spec.instance_type),
-        "canIpForward": spec.ip_forwarding == Toggle::Enabled,
-        "disks": disks::all(settings, launch),
-        "networkInterfaces": [network_interface(settings, launch)],
-        "metadata": {"items": metadata(spec, &launch.bootstrap_data)?},
-        "serviceAccounts": [service_account(spec)],
-        "scheduling": scheduling(spec),
-        "guestAccelerators": accelerators.collect::<Value>(),
-        "shieldedInstanceConfig": shielded,
-        "confidentialInstanceConfig": spec.confidential_compute.map(confidential),
-        "params": {"resourceManagerTags": launch.tags},
-    })))
-}
-
-fn network_interface(settings: &Settings<'_>, launch: &Launch) -> Value {
-    let aliases = (settings.spec.alias_ip_ranges.iter())
-        .map(|alias| json!({"ipCidrRange": alias.ip_cidr_range, "subnetworkRangeName": alias.subnetwork_range_name}));
-    json!({
-        "network": settings.layout.location.network().link(),
-        "subnetwork": launch.subnet.link(),
-        "stackType": launch.stack_type,
-        "aliasIpRanges": aliases.collect::<Value>(),
-        "accessConfigs": settings.spec.public_ip.then(|| json!([{"type": "ONE_TO_ONE_NAT", "name": "External NAT"}])),
+    Ok(Instance {
+        description: settings.mark.to_string(),
+        machine_type: settings.zonal("machineTypes", &spec.instance_type),
+        can_ip_forward: Some(spec.ip_forwarding == Toggle::Enabled),
+        disks: disks::all(settings, launch),
+        network_interfaces: vec![network_interface(settings, launch)],
+        metadata: metadata(spec, &launch.bootstrap_data)?,
+        service_accounts: vec![service_account(spec)],
+        scheduling: scheduling(spec),
+        guest_accelerators: accelerators.collect(),
+        shielded_instance_config: shielded,
+        confidential_instance_config: spec.confidential_compute.map(confidential),
+        params: Params { resource_manager_tags: launch.tags.clone() },
+        ..Instance::default()
     })
 }
 
-fn metadata(spec: &GCPMachineSpec, bootstrap_data: &[u8]) -> Result<Value, Problem> {
+fn network_interface(settings: &Settings<'_>, launch: &Launch) -> NetworkInterface {
+    let aliases = settings.spec.alias_ip_ranges.iter().map(|alias| AliasRange {
+        ip_cidr_range: alias.ip_cidr_range.clone(),
+        subnetwork_range_name: alias.subnetwork_range_name.clone(),
+    });
+    let public =
+        AccessConfig { type_: "ONE_TO_ONE_NAT".into(), name: "External NAT".into(), ..AccessConfig::default() };
+    NetworkInterface {
+        network: settings.layout.location.network().into(),
+        subnetwork: (&launch.subnet).into(),
+        stack_type: launch.stack_type.clone(),
+        alias_ip_ranges: aliases.collect(),
+        access_configs: settings.spec.public_ip.then_some(public).into_iter().collect(),
+        ..NetworkInterface::default()
+    }
+}
+
+fn metadata(spec: &GCPMachineSpec, bootstrap_data: &[u8]) -> Result<Metadata, Problem> {
     let ours = match str::from_utf8(bootstrap_data) {
-        Ok(text) => vec![(BOOTSTRAP_KEY, text.to_owned())],
+        Ok(text) => vec![(Instance::BOOTSTRAP_KEY, text.to_owned())],
         // Metadata is text. This is how cloud-init takes anything else, such as gzip.
         Err(_) => {
-            vec![(BOOTSTRAP_KEY, BASE64_STANDARD.encode(bootstrap_data)), ("user-data-encoding", "base64".to_owned())]
+            vec![
+                (Instance::BOOTSTRAP_KEY, BASE64_STANDARD.encode(bootstrap_data)),
+                ("user-data-encoding", "base64".to_owned()),
+            ]
         }
     };
     if let Some(item) = spec.additional_metadata.iter().find(|item| ours.iter().any(|(key, _)| item.key == *key)) {
@@ -71,16 +78,17 @@ fn metadata(spec: &GCPMachineSpec, bootstrap_data: &[u8]) -> Result<Value, Probl
             item.key
         )));
     }
-    let theirs = spec.additional_metadata.iter().map(|item| json!({"key": item.key, "value": item.value}));
-    Ok(theirs.chain(ours.iter().map(|(key, value)| json!({"key": key, "value": value}))).collect())
+    let theirs = spec.additional_metadata.iter().map(|item| (item.key.clone(), item.value.clone()));
+    let all = theirs.chain(ours.into_iter().map(|(key, value)| (key.to_owned(), Some(value))));
+    Ok(Metadata { items: all.map(|(key, value)| MetadataItem { key, value }).collect() })
 }
 
-fn service_account(spec: &GCPMachineSpec) -> Value {
+fn service_account(spec: &GCPMachineSpec) -> ServiceAccount {
     let Some(account) = &spec.service_account else {
-        return json!({"email": "default", "scopes": [CLOUD_PLATFORM_SCOPE]});
+        return ServiceAccount { email: "default".into(), scopes: vec![CLOUD_PLATFORM_SCOPE.into()] };
     };
-    let scopes: Vec<_> = account.scopes.iter().filter(|scope| !scope.is_empty()).collect();
-    json!({"email": account.email.as_deref().unwrap_or("default"), "scopes": scopes})
+    let scopes = account.scopes.iter().filter(|scope| !scope.is_empty()).cloned().collect();
+    ServiceAccount { email: account.email.as_deref().unwrap_or("default").into(), scopes }
 }
 
 /// Sentences on what a valid spec does that its author may not expect.
@@ -95,7 +103,7 @@ pub fn remarks(spec: &GCPMachineSpec) -> Vec<String> {
     has_no_scope.then(no_scope).into_iter().collect()
 }
 
-fn scheduling(spec: &GCPMachineSpec) -> Value {
+fn scheduling(spec: &GCPMachineSpec) -> Scheduling {
     let is_interruptible = spec.preemptible || spec.provisioning_model == Some(ProvisioningModel::Spot);
     let maintenance = match spec.on_host_maintenance {
         _ if !spec.guest_accelerators.is_empty() => Some(HostMaintenance::Terminate),
@@ -104,46 +112,37 @@ fn scheduling(spec: &GCPMachineSpec) -> Value {
         }
         given => given,
     };
-    json!({
-        "preemptible": spec.preemptible.then_some(true),
-        "provisioningModel": spec.provisioning_model.map(|model| model.to_string().to_uppercase()),
-        "onHostMaintenance": maintenance.map(|action| action.to_string().to_uppercase()),
-        "automaticRestart": is_interruptible.then_some(false),
-    })
+    Scheduling {
+        preemptible: spec.preemptible,
+        provisioning_model: spec.provisioning_model.map(|model| model.to_string().to_uppercase()).unwrap_or_default(),
+        on_host_maintenance: maintenance.map(|action| action.to_string().to_uppercase()).unwrap_or_default(),
+        automatic_restart: is_interruptible.then_some(false),
+    }
 }
 
-fn confidential(choice: ConfidentialCompute) -> Value {
+fn confidential(choice: ConfidentialCompute) -> ConfidentialConfig {
     let technology = match choice {
         ConfidentialCompute::Enabled | ConfidentialCompute::Disabled => None,
         ConfidentialCompute::Sev => Some("SEV"),
         ConfidentialCompute::SevSnp => Some("SEV_SNP"),
         ConfidentialCompute::Tdx => Some("TDX"),
     };
-    json!({"enableConfidentialCompute": choice != ConfidentialCompute::Disabled, "confidentialInstanceType": technology})
-}
-
-/// Drops the fields that are null, or that hold an empty list or object.
-fn without_blanks(value: Value) -> Value {
-    let is_blank = |value: &Value| value.is_null() || *value == json!([]) || *value == json!({});
-    match value {
-        Value::Array(list) => list.into_iter().map(without_blanks).collect(),
-        Value::Object(fields) => fields
-            .into_iter()
-            .map(|(key, value)| (key, without_blanks(value)))
-            .filter(|(_, value)| !is_blank(value))
-            .collect(),
-        scalar => scalar,
+    ConfidentialConfig {
+        enable_confidential_compute: Some(choice != ConfidentialCompute::Disabled),
+        confidential_instance_type: technology.unwrap_or_default().into(),
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]
     fn binary_bootstrap_data_is_encoded_for_cloud_init() {
         assert_eq!(
-            metadata(&GCPMachineSpec::default(), &[0x1f, 0x8b]).unwrap(),
+            json!(metadata(&GCPMachineSpec::default(), &[0x1f, 0x8b]).unwrap().items),
             json!([{"key": "user-data", "value": "H4s="}, {"key": "user-data-encoding", "value": "base64"}])
         );
     }

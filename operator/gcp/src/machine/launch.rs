@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use futures::future::{try_join_all, try_join4};
 use plimsoll_crds::{GCPClusterSpec, GCPMachineSpec};
-use serde_json::Value;
 
 use super::image::BootImage;
 use super::offer::Offer;
 use super::{Placement, Settings, Survey};
 use crate::cluster::{Location, declared_subnets};
 use crate::compute::Compute;
-use crate::{Id, Problem, Reason, names, subnets};
+use crate::kinds::{Group, Network, Subnet};
+use crate::{Bodies, Id, Problem, Reason, names, subnets};
 
 const HOW_TO_EDIT: &str = "A GCPMachine cannot be edited: for another spec, roll out a new GCPMachineTemplate, or \
                            replace the Machine if it has no template.";
@@ -21,7 +21,7 @@ pub struct Launch {
     pub(super) bootstrap_data: Vec<u8>,
     pub(super) image: String,
     pub(super) subnet: Id,
-    pub(super) stack_type: Value,
+    pub(super) stack_type: String,
     pub(super) tags: BTreeMap<String, String>,
 }
 
@@ -50,8 +50,8 @@ impl Launch {
         checks.into_iter().try_for_each(|check| check.map_err(with_how_to_edit))?;
         // In such a subnet an IPv6 address is a public one.
         let would_be_exposed =
-            body["stackType"] == "IPV4_IPV6" && body["ipv6AccessType"] == "EXTERNAL" && !settings.spec.public_ip;
-        let stack_type = if would_be_exposed { "IPV4_ONLY".into() } else { body["stackType"].clone() };
+            body.stack_type == "IPV4_IPV6" && body.ipv6_access_type == "EXTERNAL" && !settings.spec.public_ip;
+        let stack_type = if would_be_exposed { "IPV4_ONLY".into() } else { body.stack_type };
         Ok(Self { bootstrap_data, image: image.link, subnet, stack_type, tags })
     }
 }
@@ -75,39 +75,39 @@ pub(super) async fn subnet(
     location: &Location,
     cluster: &GCPClusterSpec,
     spec: &GCPMachineSpec,
-) -> Result<(Id, Value), Problem> {
+) -> Result<(Id, Subnet), Problem> {
     let network_id = location.network();
     let not_found = |message: String| Problem::new(Reason::SubnetNotFound, message);
     if let Some(name) = &spec.subnet {
         names::check("spec.subnet", name)?;
         let id = location.subnet(name, None);
-        let body = compute.get(&id).await?.ok_or_else(|| {
+        let body = compute.read::<Subnet>(&id).await?.ok_or_else(|| {
             not_found(format!("{id} does not exist in project {}. Create it, or use another subnet.", id.project))
         })?;
         subnets::check_network(&id, &body, &network_id)?;
-        if !subnets::can_hold_vms(&body) {
-            let message = format!("{id} has the purpose {}, and holds no VMs. Use another subnet.", body["purpose"]);
+        if !body.can_hold_vms() {
+            let message = format!("{id} has the purpose {:?}, and holds no VMs. Use another subnet.", body.purpose);
             return Err(Problem::new(Reason::SubnetMismatch, message));
         }
         return Ok((id, body));
     }
 
-    let network = compute.get(&network_id).await?.ok_or_else(|| {
+    let network = compute.read::<Network>(&network_id).await?.ok_or_else(|| {
         let message = format!("{network_id} does not exist in project {}. Correct the GCPCluster.", network_id.project);
         Problem::new(Reason::NetworkNotFound, message)
     })?;
     let existing = subnets::in_region(&network, &location.regional());
-    let automatic = (network["autoCreateSubnetworks"] == true).then(|| location.auto_subnet());
+    let automatic = network.is_auto_mode().then(|| location.auto_subnet());
     let declared = declared_subnets(location, cluster).into_iter().map(|(id, _)| id);
     for id in automatic.into_iter().chain(declared).filter(|id| existing.contains(id)) {
-        if let Some(body) = compute.get(&id).await?.filter(subnets::can_hold_vms) {
+        if let Some(body) = compute.read::<Subnet>(&id).await?.filter(Subnet::can_hold_vms) {
             return Ok((id, body));
         }
     }
-    let mut candidates = compute.get_all(existing).await?;
-    candidates.retain(|_, body| subnets::can_hold_vms(body));
+    let found = compute.get_all(existing).await?;
+    let mut candidates: Vec<(&Id, Subnet)> = found.all::<Subnet>().filter(|(_, body)| body.can_hold_vms()).collect();
     let count = candidates.len();
-    let only = candidates.pop_first().filter(|_| count == 1);
+    let only = candidates.pop().filter(|_| count == 1).map(|(id, body)| (id.clone(), body));
     let advice = "Declare one in the GCPCluster's spec.network.subnets, or name one in spec.subnet";
     only.ok_or_else(|| not_found(format!("{network_id} has {count} subnets for VMs in {}. {advice}.", location.region)))
 }
@@ -120,7 +120,7 @@ async fn tags(compute: &Compute, settings: &Settings<'_>) -> Result<BTreeMap<Str
 
 /// A group takes its subnet from its first VM, for good.
 fn check_group(settings: &Settings<'_>, survey: &Survey, subnet: &Id) -> Result<(), Problem> {
-    let bound = survey.group.as_ref().and_then(|group| Id::from_link(&group["subnetwork"]));
+    let bound = survey.group.as_ref().and_then(|group| Group::from_json(group).subnetwork.id());
     match settings.placement.group().zip(bound) {
         Some((group, bound)) if bound != *subnet => Err(Problem::new(
             Reason::SubnetMismatch,

@@ -5,21 +5,20 @@ use std::ops::RangeInclusive;
 
 use futures::future::{join, join_all};
 use plimsoll_crds::GCPMachineSpec;
-use serde_json::Value;
 
 use super::series::{MachineType, short_name};
-use crate::compute::{Compute, Error};
+use crate::compute::{Compute, DiskTypeInfo, Error, MachineTypeInfo};
 use crate::{Problem, Reason, names};
 
 /// A read that failed shows nothing, and so refuses nothing.
-type Read = Result<Option<Value>, Error>;
+type Read<T> = Result<Option<T>, Error>;
 
 pub(super) struct Offer<'a> {
     zone: &'a str,
     spec: &'a GCPMachineSpec,
-    machine_type: Read,
+    machine_type: Read<MachineTypeInfo>,
     /// Those that the spec names. The default one is wherever the machine type is.
-    disk_types: BTreeMap<&'a str, Read>,
+    disk_types: BTreeMap<&'a str, Read<DiskTypeInfo>>,
 }
 
 impl<'a> Offer<'a> {
@@ -35,7 +34,7 @@ impl<'a> Offer<'a> {
         Self { zone, spec, machine_type, disk_types: disk_types.into_iter().collect() }
     }
 
-    pub fn machine_type(&self) -> Option<&Value> {
+    pub fn machine_type(&self) -> Option<&MachineTypeInfo> {
         self.machine_type.as_ref().ok()?.as_ref()
     }
 
@@ -50,7 +49,8 @@ impl<'a> Offer<'a> {
 
     /// Why [`Self::check`] may have missed something.
     pub fn doubts(&self) -> Vec<Problem> {
-        let failures = self.disk_types.values().chain([&self.machine_type]).filter_map(|read| read.as_ref().err());
+        let failures =
+            self.disk_types.values().filter_map(|read| read.as_ref().err()).chain(self.machine_type.as_ref().err());
         // Google does not promise to describe a custom type before a VM has it.
         let undescribed = matches!(self.machine_type, Ok(None)).then(|| self.no_machine_type());
         failures.cloned().map(Problem::from).chain(undescribed).collect()
@@ -111,9 +111,9 @@ fn disks(spec: &GCPMachineSpec) -> Vec<Disk<'_>> {
     std::iter::once(root).chain(others).collect()
 }
 
-/// From text such as `10GB-65536GB`. Any other form sets no limit.
-fn valid_sizes(disk_type: &Value) -> Option<RangeInclusive<i64>> {
-    let (least, most) = disk_type["validDiskSize"].as_str()?.split_once('-')?;
+/// Text in an unknown form sets no limit.
+fn valid_sizes(disk_type: &DiskTypeInfo) -> Option<RangeInclusive<i64>> {
+    let (least, most) = disk_type.valid_disk_size.split_once('-')?;
     let gigabytes = |text: &str| text.strip_suffix("GB")?.parse().ok();
     Some(gigabytes(least)?..=gigabytes(most)?)
 }

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::Placement;
 use crate::compute::{Compute, Error, Reach, Unfinished};
+use crate::kinds::{Group, Instance};
 use crate::{Id, Kind, Mark};
 
 const MARKED_AS_A_MACHINE: &str = ".*plimsoll:v1.GCPMachine.*";
@@ -38,7 +39,7 @@ impl Survey {
         let instance = async {
             let id = placement.instance();
             let all = compute.list_where(&id.project, Kind::Instance, "description", MARKED_AS_A_MACHINE).await?;
-            let running = all.get(&id).filter(|instance| instance["status"] == "RUNNING");
+            let running = all.get(&id).filter(|instance| Instance::from_json(instance).is_running());
             if running.is_some() { Ok(running) } else { compute.get(&id).await }
         };
         let group = |id: Id| async move {
@@ -48,16 +49,17 @@ impl Survey {
         Self::of(compute, placement, instance, group).await
     }
 
-    async fn of<Group: Future<Output = Result<Option<Value>, Error>>>(
+    async fn of<Read: Future<Output = Result<Option<Value>, Error>>>(
         compute: &Compute,
         placement: &Placement,
         instance: impl Future<Output = Result<Option<Value>, Error>>,
-        read_group: impl FnOnce(Id) -> Group,
+        read_group: impl FnOnce(Id) -> Read,
     ) -> Result<Self, Error> {
         let group = async {
             let Some(group_id) = placement.group() else { return Ok((None, false)) };
             let Some(group) = read_group(group_id.clone()).await? else { return Ok((None, false)) };
-            let is_member = group["size"] != 0 && compute.members(&group_id).await?.contains(&placement.instance());
+            let is_member = Group::from_json(&group).size != Some(0)
+                && compute.members(&group_id).await?.contains(&placement.instance());
             Ok((Some(group), is_member))
         };
         let (instance, (group, is_member)) = try_join(instance, group).await?;
@@ -65,8 +67,8 @@ impl Survey {
     }
 
     /// The VM, unless its name belongs to someone else.
-    pub fn our_instance(&self, mark: &Mark) -> Option<&Value> {
-        self.instance.as_ref().filter(|instance| mark.is_on(instance))
+    pub fn our_instance(&self, mark: &Mark) -> Option<Instance> {
+        self.instance.as_ref().filter(|instance| mark.is_on(instance)).map(Instance::from_json)
     }
 
     /// Whether the VM's name is free, and no operation is about to take it.

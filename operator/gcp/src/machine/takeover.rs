@@ -5,7 +5,8 @@ use serde_json::Value;
 
 use super::{Placement, Survey};
 use crate::adopted::capg_mark;
-use crate::{Adopted, Graphs, Mark, Problem, Reason};
+use crate::kinds::Instance;
+use crate::{Adopted, Graphs, Mark, Problem, Reason, bodies};
 
 impl Survey {
     /// The VM as an adopted resource, or nothing if its name is free.
@@ -18,7 +19,7 @@ impl Survey {
         mark.check_is_first_of_its_name(instance)?;
         let fault = match Mark::on(instance) {
             Some(Mark { kind, namespace, name, .. }) => format!("belongs to {kind} {namespace}/{name}"),
-            None if instance["labels"][&label] != "owned" => format!("lacks CAPG's label {label}=owned"),
+            None if !has_capgs_label(instance, cluster) => format!("lacks CAPG's label {label}=owned"),
             None => return Ok(Adopted::of([(&id, instance)])),
         };
         let message =
@@ -29,7 +30,7 @@ impl Survey {
     /// Those of the `listed` resources that a takeover could have found at `placement`, or that have gone from there.
     pub fn verify(&self, listed: &Adopted, placement: &Placement, cluster: &str) -> Adopted {
         let id = placement.instance();
-        let is_strange = |vm: &Value| listed.covers(&id, vm) && vm["labels"][capg_mark(cluster)] != "owned";
+        let is_strange = |vm: &Value| listed.covers(&id, vm) && !has_capgs_label(vm, cluster);
         listed.filtered(|other| *other == id && !self.instance.as_ref().is_some_and(is_strange))
     }
 
@@ -53,15 +54,17 @@ impl Survey {
     }
 }
 
+fn has_capgs_label(vm: &Value, cluster: &str) -> bool {
+    Instance::from_json(vm).labels.get(&capg_mark(cluster)).is_some_and(|value| value == "owned")
+}
+
 /// Leaves the VM's labels and tags as they are, and says how they differ from the spec.
 pub fn withhold_edits(graphs: &mut Graphs, placement: &Placement) -> Vec<String> {
     let id = placement.instance();
-    let (Some(found), Some(wanted)) = (graphs.observed.body(&id), graphs.wanted.body_mut(&id)) else {
-        return Vec::new();
-    };
-    let differences = changed_fields(&id, found, wanted).iter().map(ToString::to_string).collect();
-    for field in ["labels", "tags"] {
-        wanted[field] = found[field].clone();
-    }
+    let Some(found) = graphs.observed.body(&id) else { return Vec::new() };
+    let Some(wanted) = graphs.wanted.body_over(&id, found) else { return Vec::new() };
+    let differences = changed_fields(&id, found, &wanted).iter().map(ToString::to_string).collect();
+    let Instance { labels, tags, .. } = Instance::from_json(found);
+    bodies::edit(&mut graphs.wanted, &id, |body: &mut Instance| (body.labels, body.tags) = (labels, tags));
     differences
 }

@@ -1,4 +1,4 @@
-//! Holds a machine template against the cloud, with the checks that each of its machines would meet.
+//! Checks a machine template against the cloud, with the checks that each of its machines would meet.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,7 +10,7 @@ use super::image::BootImage;
 use super::launch::{self, is_about_the_spec};
 use super::offer::Offer;
 use super::placement::linked_zones;
-use super::reading::{capacity, node_info};
+use super::status::{capacity, node_info};
 use crate::Problem;
 use crate::cluster::Location;
 use crate::compute::Compute;

@@ -14,7 +14,7 @@ impl Survey {
         let Settings { layout, side, request, .. } = settings;
         let mut survey = Self::default();
         for id in settings.subnet.iter().cloned().chain([settings.node_subnet()]) {
-            survey.resources.insert(id, assumed::subnet(&layout.site.network_id(), request.ip));
+            survey.resources.insert(id, assumed::subnet(&layout.site.network_id(), request.ip).into());
         }
         // Only Google chooses an external IP, so someone has reserved this one.
         let reserved = (*side == Side::External && request.ip.is_some())

@@ -150,7 +150,7 @@ fn check_subnets(settings: &Settings<'_>, survey: &Survey) -> Result<(), Problem
             let message = format!("{id} does not exist in project {}.{whereabouts} Correct {source}.", id.project);
             return Err(Problem::new(Reason::SubnetNotFound, message));
         };
-        subnets::check_network(&id, subnet, &settings.layout.site.network_id())?;
+        subnets::check_network(&id, &crate::kinds::Subnet::from_json(subnet), &settings.layout.site.network_id())?;
         if !subnets::can_hold_vms(subnet) {
             let message = format!("{id} is not a subnet for VMs. Correct {source}.");
             return Err(Problem::new(Reason::SubnetMismatch, message));

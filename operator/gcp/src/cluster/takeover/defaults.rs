@@ -4,45 +4,46 @@ use std::collections::BTreeSet;
 
 use plimsoll_crds::Scheme;
 use plimsoll_engine::Wanted;
-use serde_json::{Value, json};
 
-use super::api_port;
+use super::capg::api_port;
 use crate::cluster::{Settings, Survey};
-use crate::{Id, Kind, Problem, Reason, items};
+use crate::kinds::backend_service::Backend;
+use crate::kinds::{Address, BackendService, Body, ForwardingRule};
+use crate::{Bodies, Id, Kind, Problem, Reason, bodies};
 
 pub(in crate::cluster) fn keep_capgs_defaults(wanted: &mut Wanted<Id>, settings: &Settings, survey: &Survey) {
-    let adopted = |scheme, kind| adopted_part(settings, survey, scheme, kind);
     // A group can serve several backend services only in one mode.
     let has_one_service = wanted.ids().filter(|id| id.kind == Kind::BackendService).count() == 1;
-    for (id, found) in settings.schemes.iter().filter_map(|scheme| adopted(*scheme, Kind::BackendService)) {
-        let Some(body) = wanted.body_mut(&id) else { continue };
-        if !settings.sets_draining {
-            body["connectionDraining"] = found["connectionDraining"].clone();
-        }
-        let is_capgs = items(&found["backends"]).iter().all(|backend| backend["balancingMode"] == "UTILIZATION");
-        if is_capgs && has_one_service && groups(found) == groups(body) {
-            body["backends"] = found["backends"].clone();
-        }
+    for &scheme in settings.schemes {
+        let Some((id, found)) = adopted_part::<BackendService>(settings, survey, scheme) else { continue };
+        let planned = survey.get(&id).and_then(|json| wanted.body_over(&id, json)).unwrap_or_default();
+        let has_same_groups = groups(&found) == groups(&BackendService::from_json(&planned));
+        bodies::edit(wanted, &id, |body: &mut BackendService| {
+            if !settings.sets_draining {
+                body.connection_draining = found.connection_draining;
+            }
+            if has_one_service && has_same_groups && found.backends.iter().all(Backend::balances_by_utilization) {
+                body.backends = found.backends;
+            }
+        });
     }
 
-    if let Some((id, found)) = rule_on_capgs_port(settings, survey)
-        && let Some(body) = wanted.body_mut(&id)
-    {
-        body["ports"] = found["ports"].clone();
+    if let Some((id, found)) = rule_on_capgs_port(settings, survey) {
+        bodies::edit(wanted, &id, |body: &mut ForwardingRule| body.ports = found.ports);
     }
 
     // Whoever reaches CAPG's internal load balancer today has a firewall rule already.
     let clients = settings.layout.firewall(&format!("allow-{}-api-clients", settings.layout.cluster));
     let is_asked_for = !settings.internal.allowed_source_ranges.is_empty();
-    let is_ours = survey.get(&clients).is_some_and(|rule| settings.mark.is_on(rule));
-    if adopted(Scheme::Internal, Kind::Address).is_some() && !is_asked_for && !is_ours {
+    let is_ours = survey.bears(&clients, &settings.mark);
+    if adopted_part::<Address>(settings, survey, Scheme::Internal).is_some() && !is_asked_for && !is_ours {
         wanted.forget(&clients);
     }
 }
 
 /// The port on which the internal load balancer is to offer the API.
 pub(in crate::cluster) fn internal_port(settings: &Settings, survey: &Survey) -> u16 {
-    rule_on_capgs_port(settings, survey).and_then(|(_, rule)| api_port(rule)).unwrap_or(settings.passthrough_port)
+    rule_on_capgs_port(settings, survey).and_then(|(_, rule)| api_port(&rule)).unwrap_or(settings.passthrough_port)
 }
 
 /// A group that someone else's backend service uses in `UTILIZATION` mode can serve ours in no other.
@@ -52,15 +53,11 @@ pub(in crate::cluster) fn keep_a_shared_mode(
     survey: &Survey,
     our_groups: &BTreeSet<Id>,
 ) -> Result<(), Problem> {
-    let binds_us = |backend: &Value| {
-        backend["balancingMode"] == "UTILIZATION"
-            && Id::from_link(&backend["group"]).is_some_and(|group| our_groups.contains(&group))
+    let binds_us = |backend: &Backend| {
+        backend.balances_by_utilization() && backend.group.id().is_some_and(|group| our_groups.contains(&group))
     };
-    let foreign = survey.resources.iter().find(|(id, body)| {
-        id.kind == Kind::BackendService
-            && !settings.mark.is_on(body)
-            && !wanted.contains(id)
-            && items(&body["backends"]).iter().any(binds_us)
+    let foreign = survey.all::<BackendService>().find(|(id, service)| {
+        !settings.mark.is_on(service) && !wanted.contains(id) && service.backends.iter().any(binds_us)
     });
     let Some((foreign, _)) = foreign else { return Ok(()) };
     if settings.has(Scheme::Internal) || !settings.ports.is_empty() {
@@ -71,30 +68,30 @@ pub(in crate::cluster) fn keep_a_shared_mode(
         return Err(Problem::new(Reason::ResourceInUse, message));
     }
     let id = settings.layout.balancer(Scheme::External, Kind::BackendService);
-    let found = survey.get(&id).map_or(&[][..], |service| items(&service["backends"]));
-    let Some(body) = wanted.body_mut(&id) else { return Ok(()) };
-    let unswitched = |backend: &Value| {
-        let present = found.iter().find(|other| Id::from_link(&other["group"]) == Id::from_link(&backend["group"]));
-        present.cloned().unwrap_or_else(|| json!({"group": backend["group"], "balancingMode": "UTILIZATION"}))
-    };
-    body["backends"] = items(&body["backends"]).iter().map(unswitched).collect();
+    let found = survey.read::<BackendService>(&id).unwrap_or_default().backends;
+    bodies::edit(wanted, &id, |body: &mut BackendService| {
+        for backend in &mut body.backends {
+            let present = found.iter().find(|other| other.group == backend.group).cloned();
+            *backend = present.unwrap_or_else(|| Backend::new(backend.group.clone(), Backend::UTILIZATION));
+        }
+    });
     Ok(())
 }
 
 /// CAPG's internal rule has the external one's port, and ours has the backend port.
-fn rule_on_capgs_port<'a>(settings: &Settings, survey: &'a Survey) -> Option<(Id, &'a Value)> {
-    adopted_part(settings, survey, Scheme::Internal, Kind::ForwardingRule).filter(|(_, rule)| {
+fn rule_on_capgs_port(settings: &Settings, survey: &Survey) -> Option<(Id, ForwardingRule)> {
+    adopted_part::<ForwardingRule>(settings, survey, Scheme::Internal).filter(|(_, rule)| {
         settings.network.load_balancer_backend_port.is_none()
             && api_port(rule) == settings.frontend.as_ref().map(|frontend| frontend.port)
     })
 }
 
-fn adopted_part<'a>(settings: &Settings, survey: &'a Survey, scheme: Scheme, kind: Kind) -> Option<(Id, &'a Value)> {
-    let id = settings.layout.balancer(scheme, kind);
-    let found = survey.get(&id).filter(|found| settings.record.adopted.covers(&id, found))?;
-    Some((id, found))
+fn adopted_part<T: Body>(settings: &Settings, survey: &Survey, scheme: Scheme) -> Option<(Id, T)> {
+    let id = settings.layout.balancer(scheme, T::KIND);
+    survey.get(&id).filter(|found| settings.record.adopted.covers(&id, found))?;
+    survey.read(&id).map(|found| (id, found))
 }
 
-fn groups(service: &Value) -> BTreeSet<Option<Id>> {
-    items(&service["backends"]).iter().map(|backend| Id::from_link(&backend["group"])).collect()
+fn groups(service: &BackendService) -> BTreeSet<Option<Id>> {
+    service.backends.iter().map(|backend| backend.group.id()).collect()
 }

@@ -8,8 +8,10 @@ use serde_json::{Value, json};
 
 use super::Claimant;
 use crate::adopted::capg_mark;
+use crate::body::Described;
 use crate::cluster::{Settings, Survey, declared_subnets, firewall, ownership};
-use crate::{Id, Kind, Mark};
+use crate::kinds::{ForwardingRule, Subnet};
+use crate::{Bodies, Id, Kind, Mark};
 
 const BALANCER_KINDS: [Kind; 5] =
     [Kind::Address, Kind::ForwardingRule, Kind::TargetTcpProxy, Kind::BackendService, Kind::HealthCheck];
@@ -45,19 +47,20 @@ fn balancers(claimant: &Claimant<'_>, survey: &Survey) -> BTreeSet<Id> {
     let names = balancer_names(claimant, survey);
     let parts: Vec<(&Id, &Value)> = names.iter().filter_map(|id| Some((id, unmarked(survey, id)?))).collect();
     let linked = links_in(&json!(claimant.object.status.as_ref().map(|status| &status.network)));
-    let has_the_endpoint = |body: &Value| {
-        // An internal IP means nothing outside its network.
-        let network = Id::from_link(&body["subnetwork"]).and_then(|subnet| survey.get(&subnet)).map(|s| &s["network"]);
-        let is_reachable = network.and_then(Id::from_link).is_none_or(|n| n == claimant.layout.location.network());
-        is_reachable && ip_in(body).is_some_and(|ip| claimant.is_known_by(ip))
+    let has_the_endpoint = |id: &Id, body: &Value| {
+        id.ips(body).any(|(ip, subnet)| {
+            // An internal IP means nothing outside its network.
+            let network = subnet.and_then(|subnet| survey.read::<Subnet>(&subnet)?.network.id());
+            network.is_none_or(|network| network == claimant.layout.location.network()) && claimant.is_known_by(&ip)
+        })
     };
     let uses = |(user, body): (&Id, &Value), (used, _): (&Id, &Value)| {
         user.references(body).contains(used)
-            || user.kind == Kind::ForwardingRule && ownership::has_address(survey, user, body, used)
+            || survey.read::<ForwardingRule>(user).is_some_and(|rule| ownership::has_address(survey, user, &rule, used))
     };
 
     let (mut pending, mut rest): (Vec<_>, Vec<_>) =
-        parts.into_iter().partition(|(id, body)| linked.contains(id) || has_the_endpoint(body));
+        parts.into_iter().partition(|(id, body)| linked.contains(id) || has_the_endpoint(id, body));
     let mut proven = BTreeSet::new();
     while let Some(part) = pending.pop() {
         pending.extend(rest.extract_if(.., |other| uses(part, *other) || uses(*other, part)));
@@ -88,8 +91,7 @@ pub(super) fn could_be_proven(claimant: &Claimant<'_>, survey: &Survey, proven: 
     let is_capgs_address = Scheme::ALL.iter().any(|side| layout.own_address(*side) == *id);
     // These the spec may have declared at the time, and dropped or described anew since.
     let network = layout.location.network();
-    let is_in_network =
-        unmarked(survey, id).is_some_and(|body| Id::from_link(&body["network"]).as_ref() == Some(&network));
+    let is_in_network = unmarked(survey, id).is_some_and(|body| id.references(body).contains(&network));
     let was_declared = match id.kind {
         Kind::Subnet => bears_capgs_mark(claimant, survey, &network),
         Kind::Firewall => !layout.location.is_shared_vpc() && id.name.starts_with(&format!("{}-", layout.cluster)),
@@ -101,10 +103,6 @@ pub(super) fn could_be_proven(claimant: &Claimant<'_>, survey: &Survey, proven: 
         || is_in_network && was_declared
 }
 
-pub(super) fn ip_in(part: &Value) -> Option<&str> {
-    part["address"].as_str().or(part["IPAddress"].as_str())
-}
-
 /// The router and the subnets. CAPG puts a subnet's own description in place of its mark, so that counts too, but only
 /// in a network that it made.
 fn network_parts(claimant: &Claimant<'_>, survey: &Survey) -> Vec<Id> {
@@ -113,7 +111,7 @@ fn network_parts(claimant: &Claimant<'_>, survey: &Survey) -> Vec<Id> {
     let marked = candidates.filter(|id| bears_capgs_mark(claimant, survey, id));
     let made_the_network = bears_capgs_mark(claimant, survey, &layout.location.network());
     let described = declared_subnets(&layout.location, &object.spec).into_iter().filter_map(|(id, spec)| {
-        (made_the_network && survey.get(&id)?["description"] == spec.description?).then_some(id)
+        (made_the_network && survey.get(&id)?.description() == spec.description?).then_some(id)
     });
     marked.chain(described).collect()
 }
@@ -143,7 +141,7 @@ fn firewall_names(claimant: &Claimant<'_>) -> Vec<Id> {
 }
 
 fn bears_capgs_mark(claimant: &Claimant<'_>, survey: &Survey, id: &Id) -> bool {
-    survey.get(id).is_some_and(|body| body["description"] == capg_mark(&claimant.layout.cluster))
+    survey.get(id).is_some_and(|body| body.description() == capg_mark(&claimant.layout.cluster))
 }
 
 fn unmarked<'a>(survey: &'a Survey, id: &Id) -> Option<&'a Value> {
@@ -153,6 +151,6 @@ fn unmarked<'a>(survey: &'a Survey, id: &Id) -> Option<&'a Value> {
 fn links_in(status: &Value) -> BTreeSet<Id> {
     match status {
         Value::Object(fields) => fields.values().flat_map(links_in).collect(),
-        link => Id::from_link(link).into_iter().collect(),
+        link => link.as_str().and_then(Id::parse).into_iter().collect(),
     }
 }

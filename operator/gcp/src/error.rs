@@ -4,12 +4,14 @@ use std::fmt::Display;
 
 use serde_json::Value;
 
-use crate::{Scope, items};
+use crate::body::body;
+use crate::operation::Operation;
+use crate::{Problem, Reason, Scope};
 
 /// Messages go into conditions and Events.
 const MAX_MESSAGE_CHARS: usize = 600;
 /// A message that has this much of a secret is taken to quote it.
-const TELLTALE_CHARS: usize = 12;
+const QUOTED_CHARS: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {
@@ -43,13 +45,56 @@ pub struct Error {
     message: String,
 }
 
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        let (reason, advice) = match error.kind {
+            ErrorKind::Unauthenticated => (Reason::CredentialsInvalid, "Replace the credentials."),
+            ErrorKind::Forbidden => {
+                (Reason::PermissionDenied, "Check the project, and grant the permission to the identity in use.")
+            }
+            ErrorKind::PolicyDenied => (Reason::PermissionDenied, "Change the spec, or have the policy relaxed."),
+            ErrorKind::Quota => (Reason::QuotaExceeded, "Raise the quota, or free some of it."),
+            ErrorKind::NoCapacity => (Reason::ZoneExhausted, "Wait, or use another zone or machine type."),
+            ErrorKind::AddressTaken => (Reason::AddressUnavailable, "Free the address, or choose another."),
+            ErrorKind::InUse => (Reason::ResourceInUse, "Remove what uses it."),
+            ErrorKind::NotFound => (Reason::ResourceNotFound, "Create what is missing, or correct the spec."),
+            ErrorKind::Invalid => (Reason::RequestRejected, "Correct the spec."),
+            ErrorKind::RateLimited => (Reason::RateLimited, "It will be tried again."),
+            ErrorKind::Unavailable => (Reason::CloudUnavailable, "It will be tried again."),
+            ErrorKind::NotReady | ErrorKind::Stale | ErrorKind::AlreadyExists | ErrorKind::Abandoned => {
+                (Reason::CloudBusy, "It will be read and tried again.")
+            }
+        };
+        Self::new(reason, format!("{}. {advice}", error.to_string().trim_end_matches('.')))
+    }
+}
+
+body! {
+    struct ErrorReply {
+        error: Option<Errors>,
+    }
+
+    /// The `error` of an HTTP reply or of an operation.
+    struct Errors {
+        message: Option<String>,
+        errors: Vec<Cause>,
+    }
+
+    struct Cause {
+        /// A reply has this, and an operation has `code`.
+        reason: String,
+        code: String,
+        message: Option<String>,
+    }
+}
+
 /// An error that does not yet say what was being attempted.
 #[derive(Clone, Debug)]
 pub(crate) struct Failure {
     pub kind: ErrorKind,
     pub status: Option<u16>,
     /// Whether Google itself said so, and no earlier try of the call can have got through.
-    is_whole_truth: bool,
+    is_conclusive: bool,
     is_refusal: bool,
     message: String,
     /// Whose permission or quota it is about. It is never cut off, however long the message.
@@ -58,7 +103,7 @@ pub(crate) struct Failure {
 
 impl Failure {
     pub fn new(kind: ErrorKind, message: &str) -> Self {
-        Self { kind, status: None, is_whole_truth: false, is_refusal: false, message: message.to_owned(), whose: None }
+        Self { kind, status: None, is_conclusive: false, is_refusal: false, message: message.to_owned(), whose: None }
     }
 
     pub fn garbled(what: &str) -> Self {
@@ -75,23 +120,23 @@ impl Failure {
 
     /// From the body of an HTTP error.
     pub fn from_reply(status: u16, body: &Value) -> Self {
-        let error = &body["error"];
-        let message = error["message"].as_str().map_or_else(|| format!("HTTP status {status}"), str::to_owned);
-        let reason = error["errors"][0]["reason"].as_str().unwrap_or_default();
-        Self { is_whole_truth: error.is_object(), ..Self::classified(status, reason, message) }
+        let Some(error) = ErrorReply::from_json(body).error else {
+            return Self { is_conclusive: false, ..Self::classified(status, "", format!("HTTP status {status}")) };
+        };
+        let message = error.message.unwrap_or_else(|| format!("HTTP status {status}"));
+        Self::classified(status, error.errors.first().map_or("", |cause| &cause.reason), message)
     }
 
     /// From a finished operation, if it failed.
-    pub fn from_operation(operation: &Value) -> Option<Self> {
-        let status = operation["httpErrorStatusCode"].as_u64().and_then(|status| u16::try_from(status).ok());
-        let errors = items(&operation["error"]["errors"]);
-        if operation["error"].is_null() && status.is_none_or(|status| status < 400) {
+    pub fn from_operation(operation: &Operation) -> Option<Self> {
+        let status = operation.http_error_status_code;
+        if operation.error.is_null() && status.is_none_or(|status| status < 400) {
             return None;
         }
-        let messages: Vec<&str> = errors.iter().filter_map(|error| error["message"].as_str()).collect();
+        let causes = Errors::from_json(&operation.error).errors;
+        let messages: Vec<&str> = causes.iter().filter_map(|cause| cause.message.as_deref()).collect();
         let message = if messages.is_empty() { "the operation failed".to_owned() } else { messages.join(" ") };
-        let code = errors.first().and_then(|error| error["code"].as_str()).unwrap_or_default();
-        Some(Self::classified(status.unwrap_or(400), code, message))
+        Some(Self::classified(status.unwrap_or(400), causes.first().map_or("", |cause| &cause.code), message))
     }
 
     /// HTTP errors and operations spell the same causes in different letter case.
@@ -122,7 +167,7 @@ impl Failure {
         Self {
             kind,
             status: Some(status),
-            is_whole_truth: true,
+            is_conclusive: true,
             is_refusal: false,
             message: if code.is_empty() { message } else { format!("{code}: {message}") },
             whose: None,
@@ -148,21 +193,21 @@ impl Failure {
     pub fn of_the_write(self) -> Self {
         let is_final =
             matches!(self.kind, ErrorKind::Forbidden | ErrorKind::PolicyDenied | ErrorKind::Quota | ErrorKind::Invalid);
-        Self { is_refusal: is_final && self.is_whole_truth, ..self }
+        Self { is_refusal: is_final && self.is_conclusive, ..self }
     }
 
     /// Marks this as the answer to a repeat of a call that got none.
-    pub fn after_silence(self) -> Self {
-        Self { is_whole_truth: false, ..self }
+    pub fn after_unanswered_try(self) -> Self {
+        Self { is_conclusive: false, ..self }
     }
 
     /// Cuts out any of `secrets` that the message quotes, whole or from its start.
     pub fn without<'a>(mut self, secrets: impl IntoIterator<Item = &'a str>) -> Self {
         for secret in secrets.into_iter().filter(|secret| !secret.is_empty()) {
-            let telltale: String = secret.chars().take(TELLTALE_CHARS).collect();
+            let start_of_secret: String = secret.chars().take(QUOTED_CHARS).collect();
             let mut pieces = Vec::new();
             let mut rest = self.message.as_str();
-            while let Some((before, quote)) = rest.find(&telltale).map(|start| rest.split_at(start)) {
+            while let Some((before, quote)) = rest.find(&start_of_secret).map(|start| rest.split_at(start)) {
                 let same = quote.chars().zip(secret.chars()).take_while(|(a, b)| a == b);
                 pieces.extend([before, "(hidden)"]);
                 rest = &quote[same.map(|(c, _)| c.len_utf8()).sum()..];
@@ -219,16 +264,17 @@ mod tests {
     fn only_googles_answer_to_the_first_try_proves_that_a_write_did_not_happen() {
         let denial = Failure::from_reply(403, &json!({"error": {"errors": [{"reason": "forbidden"}]}}));
         assert!(denial.clone().of_the_write().is_refusal);
-        assert!(!denial.after_silence().of_the_write().is_refusal);
+        assert!(!denial.after_unanswered_try().of_the_write().is_refusal);
         assert!(!Failure::from_reply(404, &Value::Null).of_the_write().is_refusal);
     }
 
     #[test]
     fn a_finished_operation_can_be_a_failure() {
-        let kind = |operation| Failure::from_operation(&operation).map(|failure| failure.kind);
+        let kind = |operation| Failure::from_operation(&Operation::from_json(&operation)).map(|failure| failure.kind);
         let exhausted = json!({"errors": [{"code": "ZONE_RESOURCE_POOL_EXHAUSTED_WITH_DETAILS"}]});
         assert_eq!(kind(json!({"httpErrorStatusCode": 503, "error": exhausted})), Some(ErrorKind::NoCapacity));
         assert_eq!(kind(json!({"httpErrorStatusCode": 500})), Some(ErrorKind::Unavailable));
+        assert_eq!(kind(json!({"status": "DONE", "error": "in another shape"})), Some(ErrorKind::Invalid));
         assert_eq!(kind(json!({"status": "DONE"})), None);
     }
 

@@ -1,17 +1,14 @@
 //! What a project holds that concerns one cluster, as one pass read it.
 
-mod read;
-mod select;
-
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
 use plimsoll_engine::ResourceId;
 use serde_json::Value;
 
-use super::address::ip_of;
 use crate::compute::Unfinished;
-use crate::{Id, Kind, Mark, Problem, Reason, Scope};
+use crate::kinds::{Address, Network, Route, Subnet};
+use crate::{Bodies, Id, Kind, Mark, Problem, Reason, Scope};
 
 #[derive(Clone, Debug, Default)]
 pub struct Survey {
@@ -21,9 +18,19 @@ pub struct Survey {
     pub resources: BTreeMap<Id, Value>,
     pub unfinished: Unfinished,
     /// The ids that the spec leads to. If one is absent, a direct read has confirmed that.
-    expected: BTreeSet<Id>,
+    pub(super) expected: BTreeSet<Id>,
     /// The scopes that lists have left out. The cluster is not known to have anything there.
-    unreachable: BTreeSet<Scope>,
+    pub(super) unreachable: BTreeSet<Scope>,
+}
+
+impl Bodies for Survey {
+    fn json(&self, id: &Id) -> Option<&Value> {
+        self.resources.get(id)
+    }
+
+    fn entries(&self) -> impl Iterator<Item = (&Id, &Value)> {
+        self.resources.iter()
+    }
 }
 
 impl Survey {
@@ -53,9 +60,23 @@ impl Survey {
         self.resources.iter().filter(|(_, body)| mark.is_on(body))
     }
 
+    /// Whether this resource exists and has the mark.
+    pub(super) fn bears(&self, id: &Id, mark: &Mark) -> bool {
+        self.get(id).is_some_and(|body| mark.is_on(body))
+    }
+
+    pub(super) fn ip_of(&self, address: &Id) -> Option<Ipv4Addr> {
+        self.read::<Address>(address)?.ip()
+    }
+
+    /// None if the subnet was not found.
+    pub(super) fn can_hold_vms(&self, subnet: &Id) -> Option<bool> {
+        self.read::<Subnet>(subnet).map(|subnet| subnet.can_hold_vms())
+    }
+
     /// Whether this address resource has this IP.
     pub(super) fn holds(&self, address: &Id, ip: Ipv4Addr) -> bool {
-        self.get(address).and_then(ip_of) == Some(ip)
+        self.ip_of(address) == Some(ip)
     }
 
     pub(super) fn is_expected_and_absent(&self, id: &Id) -> bool {
@@ -65,9 +86,9 @@ impl Survey {
     /// Whether Google made this with a network, and removes it with the network.
     pub(super) fn is_automatic(&self, id: &Id, body: &Value) -> bool {
         match id.kind {
-            Kind::Route => id.name.starts_with("default-route-") || !body["nextHopNetwork"].is_null(),
-            Kind::Subnet => Id::from_link(&body["network"]).is_some_and(|network| {
-                network.name == id.name && self.get(&network).is_some_and(|n| n["autoCreateSubnetworks"] == true)
+            Kind::Route => id.name.starts_with("default-route-") || !Route::from_json(body).next_hop_network.is_empty(),
+            Kind::Subnet => Subnet::from_json(body).network.id().is_some_and(|network| {
+                network.name == id.name && self.read::<Network>(&network).is_some_and(|n| n.is_auto_mode())
             }),
             _ => false,
         }
@@ -81,11 +102,11 @@ impl Survey {
     /// The networks of the subnets that a resource names.
     pub(super) fn indirect_uses(&self, id: &Id, body: &Value) -> BTreeSet<Id> {
         let subnets = id.references(body).into_iter().filter(|used| used.kind == Kind::Subnet);
-        subnets.filter_map(|subnet| Id::from_link(&self.get(&subnet)?["network"])).collect()
+        subnets.filter_map(|subnet| self.read::<Subnet>(&subnet)?.network.id()).collect()
     }
 }
 
-fn unreachable(scope: &Scope) -> Problem {
+pub(super) fn unreachable(scope: &Scope) -> Problem {
     let message = format!(
         "Google cannot reach {scope}, where the cluster's network may have something to delete. It will be tried again."
     );

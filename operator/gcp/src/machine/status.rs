@@ -4,19 +4,17 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use plimsoll_crds::{AddressType, Architecture, GCPMachineSpec, MachineAddress, NodeInfo, OperatingSystem};
-use serde_json::Value;
 
 use super::Placement;
-use crate::items;
+use crate::compute::MachineTypeInfo;
+use crate::kinds::Instance;
 
 /// Never an empty one, which Cluster API's Machine would refuse.
-pub fn addresses(placement: &Placement, instance: &Value) -> Vec<MachineAddress> {
-    let ip = |type_, value: &Value| Some((type_, value.as_str().filter(|ip| !ip.is_empty())?.to_owned()));
-    let ips = items(&instance["networkInterfaces"]).iter().flat_map(|interface| {
-        let internal = ["networkIP", "ipv6Address"].map(|field| ip(AddressType::InternalIP, &interface[field]));
-        let external =
-            items(&interface["accessConfigs"]).iter().map(|access| ip(AddressType::ExternalIP, &access["natIP"]));
-        internal.into_iter().chain(external).flatten()
+pub fn addresses(placement: &Placement, instance: &Instance) -> Vec<MachineAddress> {
+    let ips = instance.network_interfaces.iter().flat_map(|interface| {
+        let internal = [&interface.network_ip, &interface.ipv6_address].map(|ip| (AddressType::InternalIP, ip.clone()));
+        let external = interface.access_configs.iter().map(|access| (AddressType::ExternalIP, access.nat_ip.clone()));
+        internal.into_iter().chain(external).filter(|(_, ip)| !ip.is_empty())
     });
     let Placement { project, zone, name, .. } = placement;
     // A project such as example.com:app is app.example.com in host names.
@@ -26,18 +24,14 @@ pub fn addresses(placement: &Placement, instance: &Value) -> Vec<MachineAddress>
     all.map(|(type_, address)| MachineAddress { type_, address }).collect()
 }
 
-pub fn is_interruptible(instance: &Value) -> bool {
-    instance["scheduling"]["preemptible"] == true || instance["scheduling"]["provisioningModel"] == "SPOT"
-}
-
-pub(super) fn capacity(machine_type: &Value, spec: &GCPMachineSpec) -> BTreeMap<String, Quantity> {
+pub(super) fn capacity(machine_type: &MachineTypeInfo, spec: &GCPMachineSpec) -> BTreeMap<String, Quantity> {
     let attached = spec.guest_accelerators.iter().map(|accelerator| accelerator.count.unwrap_or(1));
-    let built_in = items(&machine_type["accelerators"]).iter().filter_map(|gpu| gpu["guestAcceleratorCount"].as_i64());
+    let built_in = machine_type.accelerators.iter().map(|gpu| gpu.guest_accelerator_count);
     // A spec may spell out the GPUs that its machine type comes with.
     let gpus = attached.fold(0, i64::saturating_add).max(built_in.fold(0, i64::saturating_add));
     [
-        ("cpu", machine_type["guestCpus"].as_i64().map(|cpus| cpus.to_string())),
-        ("memory", machine_type["memoryMb"].as_i64().map(|mebibytes| format!("{mebibytes}Mi"))),
+        ("cpu", machine_type.guest_cpus.map(|cpus| cpus.to_string())),
+        ("memory", machine_type.memory_mb.map(|mebibytes| format!("{mebibytes}Mi"))),
         ("nvidia.com/gpu", (gpus > 0).then(|| gpus.to_string())),
     ]
     .into_iter()
@@ -45,11 +39,11 @@ pub(super) fn capacity(machine_type: &Value, spec: &GCPMachineSpec) -> BTreeMap<
     .collect()
 }
 
-pub(super) fn node_info(machine_type: &Value, spec: &GCPMachineSpec) -> NodeInfo {
+pub(super) fn node_info(machine_type: &MachineTypeInfo, spec: &GCPMachineSpec) -> NodeInfo {
     let image = spec.image.as_ref().or(spec.image_family.as_ref());
     let is_windows = image.is_some_and(|image| image.contains("windows"));
     NodeInfo {
-        architecture: Some(if machine_type["architecture"] == "ARM64" {
+        architecture: Some(if machine_type.architecture == "ARM64" {
             Architecture::Arm64
         } else {
             Architecture::Amd64

@@ -7,18 +7,18 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use serde_json::Value;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, sleep_until};
 
-use super::shared::lock;
-use crate::{Id, Kind, Scope};
+use super::calls::lock;
+use crate::operation::Operation;
+use crate::{Kind, Scope};
 
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 /// Lives for as long as an operation of its type is awaited.
-pub(super) struct Pace {
+pub(crate) struct PollSchedule {
     pub long_poll: Semaphore,
     quickest: watch::Sender<Option<Duration>>,
 }
@@ -32,27 +32,27 @@ struct OperationType {
 }
 
 #[derive(Default)]
-pub(super) struct Paces(Mutex<HashMap<OperationType, Weak<Pace>>>);
+pub(crate) struct PollSchedules(Mutex<HashMap<OperationType, Weak<PollSchedule>>>);
 
-impl Paces {
-    pub fn of(&self, project: &str, scope: &Scope, operation: &Value) -> Arc<Pace> {
+impl PollSchedules {
+    pub fn of(&self, project: &str, scope: &Scope, operation: &Operation) -> Arc<PollSchedule> {
         let key = OperationType {
             project: project.to_owned(),
             is_global: *scope == Scope::Global,
-            kind: Id::from_link(&operation["targetLink"]).map(|target| target.kind),
-            name: operation["operationType"].as_str().unwrap_or_default().to_owned(),
+            kind: operation.target().map(|target| target.kind),
+            name: operation.operation_type.clone(),
         };
         let mut all = lock(&self.0);
         all.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let pace = Arc::new(Pace { long_poll: Semaphore::new(1), quickest: watch::Sender::new(None) });
-            all.retain(|_, pace| pace.strong_count() > 0);
-            all.insert(key, Arc::downgrade(&pace));
-            pace
+            let schedule = Arc::new(PollSchedule { long_poll: Semaphore::new(1), quickest: watch::Sender::new(None) });
+            all.retain(|_, schedule| schedule.strong_count() > 0);
+            all.insert(key, Arc::downgrade(&schedule));
+            schedule
         })
     }
 }
 
-impl Pace {
+impl PollSchedule {
     pub fn record(&self, took: Duration) {
         self.quickest.send_if_modified(|quickest| {
             let is_quicker = quickest.is_none_or(|quickest| took < quickest);

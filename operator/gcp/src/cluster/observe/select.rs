@@ -7,9 +7,8 @@ use std::sync::Arc;
 use plimsoll_engine::ResourceId;
 use serde_json::Value;
 
-use super::Survey;
-use crate::cluster::Location;
 use crate::cluster::sharing::Interest;
+use crate::cluster::{Location, Survey};
 use crate::compute::{Listed, Listing};
 use crate::{Adopted, Id, Kind, Mark};
 
@@ -55,7 +54,7 @@ impl Selection<'_> {
         }
         survey.resources.extend(connected(lists, roots));
 
-        for held in self.at_stake(survey) {
+        for held in self.deletable(survey) {
             for list in lists {
                 let users = self.some_users(list, &held, survey);
                 survey.resources.extend(users);
@@ -64,7 +63,7 @@ impl Selection<'_> {
     }
 
     /// Each entry is a set of resources that any user of one of them keeps standing.
-    fn at_stake(&self, survey: &Survey) -> Vec<Vec<Id>> {
+    fn deletable(&self, survey: &Survey) -> Vec<Vec<Id>> {
         let subnets = || survey.resources.iter().filter(|(id, _)| id.kind == Kind::Subnet);
         let may_go = |(id, subnet): &(&Id, &Value)| {
             let is_ours = self.adopted.covers(id, subnet) || self.mark.is_on(subnet);
@@ -118,7 +117,7 @@ mod tests {
 
     use super::*;
     use crate::OwnerKind;
-    use crate::compute::Unindexed;
+    use crate::shared_reads::Unindexed;
 
     const NETWORK: &str = "projects/p/global/networks/net";
     const SUBNET: &str = "projects/p/regions/r/subnetworks/nodes";

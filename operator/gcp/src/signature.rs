@@ -2,10 +2,11 @@
 //! operation echoes the id.
 
 use aws_lc_rs::digest::{SHA256, digest};
-use serde_json::Value;
+
 use uuid::Uuid;
 
 use crate::Mark;
+use crate::operation::Operation;
 
 /// The bytes before a UUID's version. That leaves 74 random bits.
 const LENGTH: usize = 6;
@@ -25,15 +26,14 @@ impl Signature {
         Uuid::from_bytes(bytes)
     }
 
-    pub fn on(operation: &Value) -> Option<Self> {
-        let id = Uuid::parse_str(operation["clientOperationId"].as_str()?).ok()?;
+    pub fn on(operation: &Operation) -> Option<Self> {
+        let id = Uuid::parse_str(&operation.client_operation_id).ok()?;
         id.as_bytes().first_chunk().copied().map(Self)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
 
     use super::*;
     use crate::OwnerKind;
@@ -49,9 +49,9 @@ mod tests {
         assert_ne!(first, second);
         assert!(first.to_string().starts_with("ec9aa320-34d3-4"), "the stored form has changed: {first}");
 
-        let operation = json!({"clientOperationId": first.to_string()});
+        let operation = Operation { client_operation_id: first.to_string(), ..Operation::default() };
         assert_eq!(Signature::on(&operation), Some(of("1f")));
         assert_ne!(of("1f"), of("2f"));
-        assert_eq!(Signature::on(&json!({})), None);
+        assert_eq!(Signature::on(&Operation::default()), None);
     }
 }

@@ -1,19 +1,22 @@
 //! Reads a project. Lists find whatever bears a mark; direct reads confirm what lists lack, since those can lag.
 
+mod select;
+
 use std::collections::BTreeSet;
 
 use futures::future::{try_join, try_join_all};
 use plimsoll_crds::{GCPClusterSpec, Scheme};
 use strum::IntoEnumIterator;
 
-use super::select::{Purpose, Selection};
-use super::{Survey, unreachable};
-use crate::cluster::ports::Port;
-use crate::cluster::sharing::{Holder, Interest, Sharing};
-use crate::cluster::{InternalAddress, Layout, Location, Neighbour, Record, Settings, blueprint, firewall, network};
+use self::select::{Purpose, Selection};
+use super::ports::Port;
+use super::sharing::{Holder, Interest, Sharing};
+use super::survey::{Survey, unreachable};
+use super::{InternalAddress, Layout, Location, Neighbour, Record, Settings, blueprint, firewall, network};
 use crate::compute::{Compute, Error, Reach};
 use crate::description::Category;
-use crate::{Adopted, Id, Kind, Mark, OwnerKind, Problem, Reason, Scope, items, names, subnets};
+use crate::kinds::{Address, Network};
+use crate::{Adopted, Bodies, Id, Kind, Mark, OwnerKind, Problem, Reason, Scope, names, subnets};
 
 impl Survey {
     /// Reads what is needed to build or repair a cluster.
@@ -184,9 +187,9 @@ impl Survey {
 
     /// A network names its subnets even in a region that is down, and an earlier spec may have left one there.
     fn check_subnets_were_seen(&self, location: &Location) -> Result<(), Problem> {
-        let Some(network) = self.get(&location.network()) else { return Ok(()) };
-        let is_automatic = |id: &Id| id.name == location.network && network["autoCreateSubnetworks"] == true;
-        let mut subnets = items(&network["subnetworks"]).iter().filter_map(Id::from_link);
+        let Some(network) = self.read::<Network>(&location.network()) else { return Ok(()) };
+        let is_automatic = |id: &Id| id.name == location.network && network.is_auto_mode();
+        let mut subnets = network.subnetworks.iter().filter_map(|link| Id::parse(link));
         let unseen = subnets.find(|id| self.unreachable.contains(&id.scope) && !is_automatic(id));
         unseen.map_or(Ok(()), |id| Err(unreachable(&id.scope)))
     }
@@ -211,14 +214,14 @@ impl Survey {
         let location = settings.location();
         let is_borrowed = settings.layout.borrowed_address(Scheme::Internal).is_some();
         let address = self
-            .get(&settings.layout.balancer(Scheme::Internal, Kind::Address))
+            .read::<Address>(&settings.layout.balancer(Scheme::Internal, Kind::Address))
             .filter(|a| is_borrowed || settings.mark.is_on(a));
-        let known = address.and_then(InternalAddress::of).or_else(|| settings.record.internal_address.clone());
+        let known = address.as_ref().and_then(InternalAddress::of).or_else(|| settings.record.internal_address.clone());
         match settings.internal.subnet.clone().or(known.map(|known| known.subnet)) {
             Some(name) => [location.subnet(&name, None)].into(),
             None if network::first_declared_for_vms(settings, self).is_some() => BTreeSet::new(),
             None => {
-                let network = self.get(&location.network());
+                let network = self.read::<Network>(&location.network());
                 network.iter().flat_map(|network| subnets::in_region(network, &location.regional())).collect()
             }
         }

@@ -20,17 +20,30 @@ pub(crate) struct Listing {
     ips: HashMap<String, Vec<(Option<Id>, usize)>>,
 }
 
-/// One resource. Its body is kept as text, which takes a fraction of the memory, until a pass selects it.
+/// A body as text, which takes a fraction of the memory of a tree. It is parsed only for the passes that select it.
+#[derive(Debug)]
+pub(crate) struct JsonText(Box<str>);
+
+impl JsonText {
+    pub fn new(body: &Value) -> Self {
+        Self(body.to_string().into())
+    }
+
+    pub fn parse(&self) -> Value {
+        // The text was made from a value, so it parses.
+        serde_json::from_str(&self.0).unwrap_or_default()
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Listed {
     pub id: Id,
-    json: Box<str>,
+    json: JsonText,
 }
 
 impl Listed {
     pub fn body(&self) -> Value {
-        // The text was made from a value, so it parses.
-        serde_json::from_str(&self.json).unwrap_or_default()
+        self.json.parse()
     }
 
     pub fn parsed(&self) -> (Id, Value) {
@@ -49,7 +62,7 @@ pub(crate) struct Unindexed {
 impl Unindexed {
     pub fn new(id: Id, body: &Value) -> Self {
         let (mark, uses, ips) = (Mark::on(body), id.references(body), id.ips(body).collect());
-        Self { resource: Listed { id, json: body.to_string().into() }, mark, uses, ips }
+        Self { resource: Listed { id, json: JsonText::new(body) }, mark, uses, ips }
     }
 }
 

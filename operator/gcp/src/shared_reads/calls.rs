@@ -6,45 +6,18 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
-use serde_json::Value;
 use tokio::sync::SetOnce;
 use tokio::time::Instant;
 use url::Url;
 
-use super::pace::Paces;
-use super::unfinished::{Bookmarks, Running};
-use super::{Compute, Failure, Listing};
+use crate::error::Failure;
 
 /// How long an answer is kept for passes that were due at the same moment, and are slower to ask.
 const KEPT_FOR: Duration = Duration::from_secs(3);
 /// How long a call gathers readers while the one before it is under way.
 const LONGEST_GATHERING: Duration = Duration::from_secs(1);
 
-/// The reads of one identity. No other ever sees them.
-#[derive(Default)]
-pub(crate) struct SharedReads {
-    pub(super) resources: Sharing<Option<Value>>,
-    pub(super) lists: Sharing<Listing>,
-    pub(super) operations: Sharing<Running>,
-    pub(super) bookmarks: Bookmarks,
-    pub(super) paces: Paces,
-}
-
-impl Compute {
-    /// Reads `url` by way of `sharing`. A failure names this client's credentials, since the client that made the call
-    /// may have had the same key from another Secret.
-    pub(super) async fn share<T: Send + Sync + 'static, F: Future<Output = Result<T, Failure>> + Send + 'static>(
-        &self,
-        sharing: &Sharing<T>,
-        url: Url,
-        read: impl FnOnce(Self, Url) -> F,
-    ) -> Result<Answer<T>, Failure> {
-        let answer = sharing.read(url.clone(), self.shared().1, || read(self.clone(), url.clone())).await;
-        answer.map_err(|failure| self.attribute(failure, &url))
-    }
-}
-
-pub(super) struct Answer<T> {
+pub(crate) struct Answer<T> {
     pub value: Arc<T>,
     pub received: Instant,
 }
@@ -57,7 +30,7 @@ struct Call<T> {
 type Calls<T> = HashMap<Url, Arc<Call<T>>>;
 
 #[derive(Default)]
-pub(super) struct Sharing<T> {
+pub(crate) struct Sharing<T> {
     latest: Arc<Mutex<Calls<T>>>,
 }
 
@@ -86,12 +59,12 @@ impl<T: Send + Sync + 'static> Sharing<T> {
         let call = Arc::new(Call { began: OnceLock::new(), result: SetOnce::new() });
         let previous = latest.insert(url.clone(), call.clone());
         // A task of its own, so that no reader depends on another that has been cancelled.
-        tokio::spawn(carry_out(call.clone(), previous, Box::pin(read()), url, self.latest.clone()));
+        tokio::spawn(run(call.clone(), previous, Box::pin(read()), url, self.latest.clone()));
         call
     }
 }
 
-async fn carry_out<T>(
+async fn run<T>(
     call: Arc<Call<T>>,
     previous: Option<Arc<Call<T>>>,
     read: impl Future<Output = Result<T, Failure>>,
@@ -115,7 +88,7 @@ async fn carry_out<T>(
     }
 }
 
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

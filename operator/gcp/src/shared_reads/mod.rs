@@ -1,0 +1,36 @@
+//! What the passes that use one identity share of their reads. No other identity ever sees it.
+
+mod calls;
+mod listing;
+mod polling;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Mutex;
+
+use chrono::{DateTime, Utc};
+use url::Url;
+
+pub(crate) use self::calls::{Answer, Sharing, lock};
+pub(crate) use self::listing::{JsonText, Listed, Listing, Unindexed};
+pub(crate) use self::polling::PollSchedule;
+use self::polling::PollSchedules;
+use crate::Id;
+use crate::operation::Operation;
+use crate::signature::Signature;
+
+#[derive(Default)]
+pub(crate) struct SharedReads {
+    pub resources: Sharing<Option<JsonText>>,
+    pub lists: Sharing<Listing>,
+    pub operations: Sharing<Running>,
+    /// For each list of operations, a time before which all have finished. After a restart, lists go further back.
+    pub finished_before: Mutex<HashMap<Url, DateTime<Utc>>>,
+    pub poll_schedules: PollSchedules,
+}
+
+/// The operations that are running in one scope.
+#[derive(Default)]
+pub(crate) struct Running {
+    pub by_target: BTreeMap<Id, Vec<Operation>>,
+    pub targets_by_signature: HashMap<Signature, Vec<Id>>,
+}
