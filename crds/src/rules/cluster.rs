@@ -1,6 +1,6 @@
 //! What a GCPCluster's spec may hold, its firewall and load balancers aside.
 
-use super::{IS_IPV4_CIDR, NAME_FORM, Rule, is_name, optional_name};
+use super::rule::{IS_IPV4_CIDR, NAME_FORM, Rule, is_name, optional_name};
 
 /// Dots and a colon occur in the IDs of domain-scoped projects.
 const IS_PROJECT: &str = "self.matches('^[a-z0-9][a-z0-9.:-]*$')";

@@ -1,6 +1,6 @@
 //! What a GCPCluster's firewall rules may hold.
 
-use super::Rule;
+use super::rule::Rule;
 
 const ALLOWS: &str = "(has(self.allowed) && size(self.allowed) > 0)";
 const DENIES: &str = "(has(self.denied) && size(self.denied) > 0)";

@@ -2,7 +2,7 @@
 //!
 //! A rule on an optional field does not run when the field appears or disappears, so these sit on a parent.
 
-use super::{Rule, fields, has, text_or};
+use super::rule::{Rule, fields, has, text_or};
 use crate::{GCPMachineSpec, NetworkStatus};
 
 const MUTABLE_MACHINE_FIELDS: [&str; 3] = ["providerID", "additionalLabels", "additionalNetworkTags"];

@@ -1,6 +1,6 @@
 //! What `spec.loadBalancer` may hold.
 
-use super::{Rule, optional_name};
+use super::rule::{Rule, optional_name};
 
 const TYPE: &str = "(has(self.loadBalancerType) ? self.loadBalancerType : 'External')";
 

@@ -1,6 +1,6 @@
 //! What a GCPMachine's spec may hold. Which machine series supports what is left to the cloud, where it changes.
 
-use super::{NAME_FORM, Rule, is_name, optional_name};
+use super::rule::{NAME_FORM, Rule, is_name, optional_name};
 
 /// A name with a tag or a digest, or one that starts with a registry's host.
 const CONTAINER_IMAGE: &str = "^([a-z0-9][a-z0-9._/-]*[:@][A-Za-z0-9]|[a-z0-9-]+([.][a-z0-9-]+)+/)";

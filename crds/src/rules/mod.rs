@@ -12,9 +12,11 @@ mod frozen;
 mod load_balancer;
 mod machine;
 mod published;
+mod rule;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::ValidationRule;
-use schemars::JsonSchema;
+
+pub(crate) use self::rule::Rule;
 
 /// Every rule of GCPCluster.
 pub(crate) fn cluster() -> Vec<Rule> {
@@ -39,42 +41,6 @@ pub(crate) fn for_template(rules: Vec<Rule>) -> Vec<Rule> {
     std::iter::once(spec_is_present()).chain(rules.into_iter().filter_map(moved)).collect()
 }
 
-#[derive(Clone)]
-pub(crate) struct Rule {
-    /// The field that is `self`, such as `.spec.network.subnets[].name`. `[]` is each item of a list or value of a map.
-    pub path: String,
-    pub validation: ValidationRule,
-    /// The expression for the kind's template, if the rule holds there.
-    in_template: Option<String>,
-}
-
-impl Rule {
-    /// The API server puts the field's path before `message`, which should therefore say what to do.
-    fn new(path: impl Into<String>, expression: impl Into<String>, message: impl Into<String>) -> Self {
-        let validation =
-            ValidationRule { rule: expression.into(), message: Some(message.into()), ..ValidationRule::default() };
-        Self { path: path.into(), validation, in_template: None }
-    }
-
-    /// Reports the failure on a field below `self`.
-    fn blaming(mut self, field: &str) -> Self {
-        self.validation.field_path = Some(format!(".{field}"));
-        self
-    }
-
-    fn also_in_templates(mut self) -> Self {
-        self.in_template = Some(self.validation.rule.clone());
-        self
-    }
-
-    /// For a rule over immutable fields whose `self` also holds mutable ones, so that it would never be forgiven.
-    fn on_creation(mut self) -> Self {
-        self.validation.rule = format!("oldSelf.hasValue() || {}", self.validation.rule);
-        self.validation.optional_old_self = Some(true);
-        self
-    }
-}
-
 fn spec_is_present() -> Rule {
     let expression = "has(self.spec) || (oldSelf.hasValue() && !has(oldSelf.value().spec))";
     let mut rule = Rule::new("", expression, "add a spec").blaming("spec");
@@ -96,37 +62,4 @@ fn labels() -> Vec<Rule> {
             "use only letters, digits, '_' and '-' in a label's value",
         ),
     ]
-}
-
-/// True if `value` is a legal name for a Compute Engine resource.
-fn is_name(value: &str) -> String {
-    format!("{value}.matches('^[a-z]([a-z0-9-]{{0,61}}[a-z0-9])?$')")
-}
-
-const IS_IPV4_CIDR: &str = "isCIDR(self) && cidr(self).ip().family() == 4";
-const NAME_FORM: &str = "at most 63 lower-case letters, digits and '-', starting with a letter and not ending in '-'";
-
-/// A name that may be blank, which means unset.
-fn optional_name(path: &str, what: &str) -> Rule {
-    Rule::new(path, format!("self == '' || {}", is_name("self")), format!("use {what}: {NAME_FORM}"))
-}
-
-/// True if every step of the dotted `field` is present in `object`.
-fn has(object: &str, field: &str) -> String {
-    let ends = field.match_indices('.').map(|(dot, _)| dot).chain([field.len()]);
-    ends.map(|end| format!("has({object}.{})", &field[..end])).collect::<Vec<_>>().join(" && ")
-}
-
-/// The text in `field`, or `fallback` if it is absent or blank.
-fn text_or(object: &str, field: &str, fallback: &str) -> String {
-    format!("({} && {object}.{field} != '' ? {object}.{field} : {fallback})", has(object, field))
-}
-
-/// The fields of `T` with their JSON types, so that a rule over all of them cannot miss a new one.
-fn fields<T: JsonSchema>() -> Vec<(String, String)> {
-    let settings = schemars::generate::SchemaSettings::openapi3().with(|settings| settings.inline_subschemas = true);
-    let schema = settings.into_generator().into_root_schema_for::<T>();
-    let properties = schema.get("properties").and_then(|properties| properties.as_object());
-    let json_type = |field: &serde_json::Value| field["type"].as_str().unwrap_or("object").to_owned();
-    properties.into_iter().flatten().map(|(name, field)| (name.clone(), json_type(field))).collect()
 }

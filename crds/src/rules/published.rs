@@ -2,7 +2,7 @@
 //!
 //! Each needs a change to the spec, so none can refuse a write to the status or the metadata.
 
-use super::{Rule, has, text_or};
+use super::rule::{Rule, has, text_or};
 
 const TYPE: &str = "spec.loadBalancer.loadBalancerType";
 const HOST: &str = "spec.controlPlaneEndpoint.host";

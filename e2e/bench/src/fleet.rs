@@ -26,14 +26,24 @@ pub struct Fleet {
     times_the_floor: Option<f64>,
     baseline_scale: Option<f64>,
     /// A fleet with a target for its memory is also restarted.
-    most_mib: Option<f64>,
+    most_mib: Option<MemoryTarget>,
+}
+
+#[derive(Clone, Copy)]
+struct MemoryTarget {
+    at_rest: f64,
+    peak: f64,
 }
 
 pub const SMALL: Fleet = Fleet { clusters: 100, times_the_floor: None, baseline_scale: None, most_mib: None };
 pub const MEDIUM: Fleet =
     Fleet { clusters: 200, times_the_floor: Some(1.25), baseline_scale: Some(0.03), most_mib: None };
-pub const LARGE: Fleet =
-    Fleet { clusters: 1000, times_the_floor: Some(2.0), baseline_scale: Some(0.02), most_mib: Some(100.0) };
+pub const LARGE: Fleet = Fleet {
+    clusters: 1000,
+    times_the_floor: Some(2.0),
+    baseline_scale: Some(0.02),
+    most_mib: Some(MemoryTarget { at_rest: 80.0, peak: 160.0 }),
+};
 
 pub fn measure(report: &mut Report, fleet: &Fleet) -> Result<()> {
     let baseline = fleet.baseline_scale.and_then(|scale| report.baseline(scale));
@@ -79,7 +89,9 @@ impl Fleet {
 
     fn report_footprint(&self, s: &mut Scenario, report: &mut Report, when: &str) -> Result<()> {
         let used = footprint(s)?;
-        let target = self.most_mib.map(|most| (format!("{most} MiB"), used.resident_mib <= most));
+        let target = self.most_mib.map(|MemoryTarget { at_rest, peak }| {
+            (format!("{at_rest} MiB (peak {peak} MiB)"), used.resident_mib <= at_rest && used.peak_mib <= peak)
+        });
         report.figure(
             &format!("Resident memory, {} clusters and {} machines, {when}", self.clusters, self.machines()),
             &format!(

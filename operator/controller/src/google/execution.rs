@@ -2,17 +2,17 @@
 
 use std::convert::Infallible;
 use std::num::NonZeroUsize;
-use std::sync::Arc;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures::future::join_all;
 use plimsoll_engine::{Action, Observed, Outcome, Supervisor};
 use plimsoll_gcp::compute::{Error, Writer};
 use plimsoll_gcp::{Id, Plan, Progress};
-use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
 use super::events::{self, Purpose};
-use crate::kubernetes::{Handle, Object, throttle};
+use crate::kubernetes::{Handle, Object};
 use crate::manager::Manager;
 
 /// Actions that finish close together share one status write.
@@ -55,33 +55,28 @@ impl<F: Sync> Execution<'_, F> {
             }
         }
         tracing::debug!("Plan:\n{}", self.plan);
-        let (latest, mut updates) = watch::channel(None);
-        let supervision = Supervision { execution: self, object: handle.object.clone(), latest };
+        let supervision = Supervision { execution: self, object: handle.object.clone(), latest: Mutex::default() };
+        let ended = CancellationToken::new();
         let work = async {
-            let progress = tokio::select! {
+            let _when_ended = ended.drop_guard_ref();
+            tokio::select! {
                 progress = plimsoll_engine::execute(self.plan, self.observed, &self.writer, &supervision) => progress,
                 never = supervision.abandon_when_superseded() => match never {},
-            };
-            supervision.latest.send_replace(None);
-            progress
-        };
-        let reports = async {
-            loop {
-                let _ = updates.changed().await;
-                let Some(progress) = updates.borrow_and_update().clone() else { return };
-                // A retry keeps showing the failure until it gets somewhere.
-                let is_news = !handle.was_failing() || progress.outcomes.contains(&Outcome::Done);
-                if is_news && throttle::admits_optional_write() {
-                    // The last word comes after the plan, and fails in the same way if this does.
-                    let _ = handle.report(|status, generation| describe(status, generation, &progress)).await;
-                }
-                if tokio::time::timeout(PROGRESS_INTERVAL, updates.wait_for(Option::is_none)).await.is_ok() {
-                    return;
-                }
-                updates.mark_changed();
             }
         };
-        let (progress, ()) = tokio::join!(work, reports);
+        let reports = async {
+            while !ended.is_cancelled() {
+                // A retry keeps showing the failure until it gets somewhere.
+                let is_news = |now: &Progress| !handle.was_failing() || now.outcomes.contains(&Outcome::Done);
+                if let Some(progress) = supervision.latest().take().filter(is_news) {
+                    handle.report_later(|status, generation| describe(status, generation, &progress));
+                }
+                // The last word comes after the plan, and fails in the same way if this does.
+                let _ = Box::pin(handle.report_soon(|_, _| {})).await;
+                ended.run_until_cancelled(tokio::time::sleep(PROGRESS_INTERVAL)).await;
+            }
+        };
+        let (progress, ()) = tokio::join!(biased; work, reports);
 
         let done = self.plan.actions.iter().zip(&progress.outcomes).filter(|(_, outcome)| **outcome == Outcome::Done);
         let done: Vec<&Action<Id>> = done.map(|(action, _)| action).collect();
@@ -96,11 +91,15 @@ impl<F: Sync> Execution<'_, F> {
 struct Supervision<'a, K, F> {
     execution: &'a Execution<'a, F>,
     object: K,
-    /// Empty before the start and after the end.
-    latest: watch::Sender<Option<Arc<Progress>>>,
+    /// Progress that is not on the status yet.
+    latest: Mutex<Option<Progress>>,
 }
 
 impl<K: Object, F: Fn(&K) -> bool + Sync> Supervision<'_, K, F> {
+    fn latest(&self) -> MutexGuard<'_, Option<Progress>> {
+        self.latest.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// An operation can take minutes, and an edit, a pause or a deletion should not have to wait for it.
     async fn abandon_when_superseded(&self) -> Infallible {
         loop {
@@ -122,6 +121,6 @@ impl<K: Object, F: Fn(&K) -> bool + Sync> Supervisor<Id, Error> for Supervision<
     }
 
     fn progressed(&self, progress: &Progress) {
-        self.latest.send_replace(Some(Arc::new(progress.clone())));
+        *self.latest() = Some(progress.clone());
     }
 }
