@@ -42,7 +42,7 @@ pub async fn run(context: Arc<Context>) {
         .watches_shared_stream(
             gcp_clusters.changes(|cluster| {
                 let owner = capi::cluster_name(cluster.meta())?.to_owned();
-                Some((owner, cluster.meta().generation, is_built(decoded(cluster)?)))
+                Some((owner, cluster.uid(), cluster.meta().generation, is_built(decoded(cluster)?)))
             }),
             reconciler.mapper(|context, cluster: &Guarded<GCPCluster>| {
                 context.caches.templates_in(cluster.meta(), capi::cluster_name(cluster.meta()).unwrap_or_default())

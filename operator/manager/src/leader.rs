@@ -1,48 +1,27 @@
 //! Leader election on a Lease, which kube does not offer.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
-use aws_lc_rs::digest::{SHA256, digest};
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client, ResourceExt};
-use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::flags::Election;
-
-/// On the Lease with the usual name, it tells which shard uses that.
-const SHARD_ANNOTATION: &str = "plimsoll.dev/shard";
-
-/// The objects that a process handles. An empty field selects all.
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Shard {
-    pub namespace: String,
-    pub watch_filter: String,
-}
-
-impl Shard {
-    fn is_disjoint_from(&self, other: &Self) -> bool {
-        let differ = |ours: &str, theirs: &str| !ours.is_empty() && !theirs.is_empty() && ours != theirs;
-        differ(&self.namespace, &other.namespace) || differ(&self.watch_filter, &other.watch_filter)
-    }
-
-    /// Label values may have characters that a name may not, hence the hash.
-    fn own_lease(&self, usual: &str) -> String {
-        let hash = digest(&SHA256, format!("{}/{}", self.namespace, self.watch_filter).as_bytes());
-        format!("{usual}-{:016x}", hash.as_ref().iter().take(8).fold(0, |all, byte| all << 8 | u64::from(*byte)))
-    }
-}
+use crate::shard::Shard;
 
 pub struct Candidate {
     api: Api<Lease>,
     usual_lease: &'static str,
     shard: Shard,
+    /// The one that it last tried for.
     lease: String,
+    /// Each Lease as it was last read, and since when it has been so.
+    seen: HashMap<String, (LeaseSpec, Instant)>,
     identity: String,
     lease_duration: Duration,
     renew_deadline: Duration,
@@ -70,6 +49,7 @@ impl Candidate {
             usual_lease: lease,
             shard,
             lease: lease.to_owned(),
+            seen: HashMap::new(),
             identity: format!("{pod}_{}", uuid::Uuid::new_v4()),
             lease_duration,
             renew_deadline,
@@ -79,15 +59,14 @@ impl Candidate {
 
     pub async fn acquire(mut self) -> Leader {
         tracing::info!(identity = self.identity, "Waiting for the lease {}", self.lease);
-        let mut last_change = (None, Instant::now());
         loop {
             let sent = Instant::now();
-            match timeout(self.renew_deadline, self.try_acquire(&mut last_change)).await {
+            match timeout(self.renew_deadline, self.try_acquire()).await {
                 Ok(Ok(true)) => {
                     tracing::info!("Acquired the lease {}", self.lease);
                     return Leader { candidate: self, renewed: sent };
                 }
-                Ok(Ok(false)) => {}
+                Ok(Ok(false)) => tracing::debug!("Another replica holds the lease"),
                 Ok(Err(kube::Error::Api(status))) if status.code == 409 => {}
                 Ok(Err(error)) => tracing::warn!(%error, "Cannot acquire the lease"),
                 Err(_) => tracing::warn!("The API server did not answer about the lease"),
@@ -96,51 +75,60 @@ impl Candidate {
         }
     }
 
-    /// Expiry is measured on our own clock from the last change we saw, since the holder's clock may differ.
-    async fn try_acquire(&mut self, last_change: &mut (Option<LeaseSpec>, Instant)) -> kube::Result<bool> {
-        let Some(mut lease) = self.choose_lease().await? else {
-            let metadata = ObjectMeta { name: Some(self.lease.clone()), ..ObjectMeta::default() };
-            self.api.create(&PostParams::default(), &self.claimed(Lease { metadata, spec: None }, 0)).await?;
-            return Ok(true);
-        };
-        if lease.spec != last_change.0 {
-            *last_change = (lease.spec.clone(), Instant::now());
-        }
-        let spec = lease.spec.take().unwrap_or_default();
-        let is_held = spec.holder_identity.is_some_and(|holder| !holder.is_empty() && holder != self.identity);
-        let duration = spec.lease_duration_seconds.and_then(|seconds| seconds.try_into().ok()).map(Duration::from_secs);
-        if is_held && last_change.1.elapsed() < duration.unwrap_or(self.lease_duration) {
-            tracing::debug!("Another replica holds the lease");
+    async fn try_acquire(&mut self) -> kube::Result<bool> {
+        let usual = self.api.get_opt(self.usual_lease).await?;
+        let is_another_shards = usual.as_ref().is_some_and(|usual| self.shard.is_disjoint_from(usual));
+        if !is_another_shards && self.is_held(usual.as_ref()) {
             return Ok(false);
         }
-        let lease = self.claimed(lease, spec.lease_transitions.unwrap_or(0).saturating_add(1));
-        self.api.replace(&self.lease, &PostParams::default(), &lease).await.map(|_| true)
+        let (name, lease) = match self.read_own_lease().await? {
+            // A shard keeps to a Lease of its own, or its replicas could each lead under another.
+            Some((name, own)) if is_another_shards || own.is_some() => (name, own),
+            _ => (self.usual_lease.to_owned(), usual),
+        };
+        if self.is_held(lease.as_ref()) {
+            return Ok(false);
+        }
+        self.lease = name;
+        let params = PostParams::default();
+        if let Some(lease) = lease {
+            let transitions = lease.spec.as_ref().and_then(|spec| spec.lease_transitions).unwrap_or(0);
+            self.api.replace(&self.lease, &params, &self.claimed(lease, transitions.saturating_add(1))).await?;
+        } else {
+            let metadata = ObjectMeta { name: Some(self.lease.clone()), ..ObjectMeta::default() };
+            self.api.create(&params, &self.claimed(Lease { metadata, spec: None }, 0)).await?;
+        }
+        Ok(true)
     }
 
-    /// The first shard of a namespace uses the usual Lease. Any other has one of its own, and keeps to that.
-    async fn choose_lease(&mut self) -> kube::Result<Option<Lease>> {
-        let own_name = self.shard.own_lease(self.usual_lease);
-        let usual = self.api.get_opt(self.usual_lease).await?;
-        let its_shard = usual.as_ref().and_then(|lease| lease.annotations().get(SHARD_ANNOTATION));
-        let its_shard: Option<Shard> = its_shard.and_then(|shard| serde_json::from_str(shard).ok());
-        let is_anothers = its_shard.is_some_and(|shard| shard.is_disjoint_from(&self.shard));
-        if self.shard != Shard::default() {
-            match self.api.get_opt(&own_name).await {
-                Ok(own) if own.is_some() || is_anothers => {
-                    self.lease = own_name;
-                    return Ok(own);
-                }
-                // A Role for the usual Lease alone does for a shard that has its namespace to itself.
-                Err(kube::Error::Api(status)) if status.code == 403 && !is_anothers => {}
-                other => drop(other?),
+    /// The name of the shard's own Lease, and that Lease if it exists. None if only the usual one will do.
+    async fn read_own_lease(&self) -> kube::Result<Option<(String, Option<Lease>)>> {
+        let Some(name) = self.shard.own_lease(self.usual_lease) else { return Ok(None) };
+        match self.api.get_opt(&name).await {
+            Err(kube::Error::Api(status)) if status.code == 403 => {
+                tracing::info!("To lead beside another shard, the Role has to allow the lease {name}");
+                Ok(None)
             }
+            own => Ok(Some((name, own?))),
         }
-        self.usual_lease.clone_into(&mut self.lease);
-        Ok(usual)
+    }
+
+    /// Expiry is measured on our own clock from the last change we saw, since the holder's clock may differ.
+    fn is_held(&mut self, lease: Option<&Lease>) -> bool {
+        let Some((name, spec)) = lease.and_then(|lease| Some((lease.name_any(), lease.spec.as_ref()?))) else {
+            return false;
+        };
+        let (seen, since) = self.seen.entry(name).or_insert_with(|| (spec.clone(), Instant::now()));
+        if seen != spec {
+            (*seen, *since) = (spec.clone(), Instant::now());
+        }
+        let duration = spec.lease_duration_seconds.and_then(|seconds| seconds.try_into().ok()).map(Duration::from_secs);
+        spec.holder_identity.as_ref().is_some_and(|holder| !holder.is_empty() && *holder != self.identity)
+            && since.elapsed() < duration.unwrap_or(self.lease_duration)
     }
 
     fn claimed(&self, mut lease: Lease, transitions: i32) -> Lease {
-        lease.annotations_mut().insert(SHARD_ANNOTATION.to_owned(), serde_json::json!(self.shard).to_string());
+        self.shard.note_on(&mut lease, &self.identity);
         let now = MicroTime(Timestamp::now());
         lease.spec = Some(LeaseSpec {
             holder_identity: Some(self.identity.clone()),

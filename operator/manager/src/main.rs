@@ -8,6 +8,7 @@ mod process;
 mod run;
 mod serve;
 mod services;
+mod shard;
 
 use std::process::ExitCode;
 

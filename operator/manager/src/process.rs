@@ -12,8 +12,9 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::flags::Common;
-use crate::leader::{Candidate, Shard};
+use crate::leader::Candidate;
 use crate::serve;
+use crate::shard::Shard;
 
 /// How long passes get to finish on SIGTERM. Operations that take longer are picked up by the next leader.
 const GRACE: Duration = Duration::from_secs(5);

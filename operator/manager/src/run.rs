@@ -9,7 +9,7 @@ use plimsoll_controller::{cluster, machine, template};
 use tokio::task::JoinSet;
 
 use crate::flags::Options;
-use crate::leader::Shard;
+use crate::shard::Shard;
 use crate::{logging, process};
 
 /// CAPG's, so that the two never work at once.

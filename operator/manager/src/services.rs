@@ -11,7 +11,7 @@ use plimsoll_controller::service::gcp::{self, CloudName, Enabled, Place, Workloa
 use tokio::sync::Semaphore;
 
 use crate::flags::Common;
-use crate::leader::Shard;
+use crate::shard::Shard;
 use crate::{logging, process};
 
 const LEASE: &str = "plimsoll-services";

@@ -39,14 +39,16 @@ pub async fn pass(
     credentials::hold_for_cluster(context, handle).await?;
     takeover::verify(context, handle, &mark).await?;
     // They need the load balancer to drain, and would keep the network in use.
-    let mut others = remaining_machines(context, &handle.object);
+    let mut others = remaining_machines(context, &handle.object).await?;
     if let Some(first) = others.pop_first() {
         let message =
             format!("Waiting for GCPMachine {first} and {} more to be deleted. Delete the Cluster.", others.len());
         handle
             .report(|status, generation| status::deleting(status, generation, Reason::WaitingForMachines, &message))
             .await?;
-        return Ok(PassOutcome::Waiting);
+        // No event tells of another shard's machine.
+        let is_shard = !context.options.watch_filter.is_empty();
+        return Ok(if is_shard { PassOutcome::WaitingUpTo(context.options.poll_period) } else { PassOutcome::Waiting });
     }
 
     let neighbours = neighbours(context, &handle.object);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use kube::api::ListParams;
 use kube::{Resource, ResourceExt};
 use plimsoll_cloud::Reason;
 use plimsoll_crds::{GCPCluster, GCPMachine};
@@ -10,8 +11,9 @@ use plimsoll_gcp::cluster::{Location, Neighbour};
 
 use crate::capi;
 use crate::conditions::{self, Type};
-use crate::kubernetes::{Object, annotation, decoded};
-use crate::provider::Context;
+use crate::kubernetes::throttle::throttled;
+use crate::kubernetes::{Guarded, Object, annotation, decoded, within};
+use crate::provider::{Caches, Context};
 use crate::record::annotations::{LOCATION, read_json};
 use crate::record::cluster::CLAIM;
 use crate::record::machine::{may_have_a_vm, recorded_group};
@@ -23,9 +25,18 @@ fn of_machines<T: Ord>(context: &Context, object: &GCPCluster, pick: fn(&GCPMach
     machines.iter().flatten().filter_map(|machine| pick(&restored(decoded(machine)?))).collect()
 }
 
-/// The names of the cluster's GCPMachines that may have a VM.
-pub fn remaining_machines(context: &Context, object: &GCPCluster) -> BTreeSet<String> {
-    of_machines(context, object, |machine| may_have_a_vm(machine).then(|| machine.name_any()))
+/// The names of the cluster's GCPMachines that may have a VM. A shard does not cache them all, and has to ask.
+pub async fn remaining_machines(context: &Context, object: &GCPCluster) -> kube::Result<BTreeSet<String>> {
+    let name_of = |machine: &GCPMachine| may_have_a_vm(machine).then(|| machine.name_any());
+    let mut names = of_machines(context, object, name_of);
+    let cluster = capi::cluster_name(object.meta()).filter(|_| !context.options.watch_filter.is_empty());
+    if cluster.is_some() && names.is_empty() {
+        let api = within::<Guarded<GCPMachine>>(&context.manager.client, &object.namespace().unwrap_or_default());
+        let all = throttled(api.list(&ListParams::default())).await?;
+        let own = all.iter().filter(|machine| Caches::cluster_name_of(machine) == cluster);
+        names.extend(own.filter_map(|machine| name_of(&restored(decoded(machine)?))));
+    }
+    Ok(names)
 }
 
 /// The instance groups that the cluster's machines are in, or have yet to join.

@@ -58,11 +58,13 @@ async fn hold<K: Recorded>(
         };
         noted.insert(wanted.clone());
         save(handle, &noted).await?;
-        finding = Some(describe(
-            wanted,
-            &namespace,
-            wanted.mark(&context.manager.client, secret, &namespace, Use::Begins).await,
-        )?);
+        let is_new = !marks::is_held_for(&secret, &namespace);
+        let marked = wanted.mark(&context.manager.client, secret, &namespace, Use::Begins).await;
+        finding = Some(describe(wanted, &namespace, marked)?);
+        // An object that was forced out under the pass has had its release already.
+        if is_new && Handle::<K>::read(&context.manager.client, handle.object.meta()).await?.is_none() {
+            return release_unless_used(context, wanted, &namespace, handle.object.uid()).await;
+        }
     }
     let former: Vec<SecretName> = noted.extract_if(.., |secret| Some(secret) != wanted.as_ref()).collect();
     for secret in former {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use kube::api::{DynamicObject, Patch};
 use kube::{Api, ResourceExt};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::related::peers;
 use super::rules;
@@ -18,12 +18,20 @@ pub fn is_on(machine: &Machine) -> bool {
     annotation(&machine.metadata, HOOK).is_some()
 }
 
-pub async fn attach(context: &Context, machine: &Machine) -> kube::Result<()> {
-    write(context, machine, Some("plimsoll")).await
+/// The hook never reaches a Machine that has begun to go. The patch names the newest version in the cache, since
+/// Cluster API writes Machines often.
+pub async fn attach(context: &Context, seen: &Machine) -> kube::Result<()> {
+    let newest = context.caches.machine(&seen.metadata, &seen.name_any());
+    let needs_it = |machine: &Machine| machine.uid() == seen.uid() && !is_on(machine) && !machine.is_deleting();
+    let Some(machine) = newest.filter(needs_it) else { return Ok(()) };
+    let metadata = json!({"resourceVersion": machine.resource_version(), "annotations": {HOOK: "plimsoll"}});
+    patch(context, &machine, metadata).await
 }
 
+/// No other write holds this up. The UID keeps it from a new Machine of the same name.
 pub async fn release(context: &Context, machine: &Machine) -> kube::Result<()> {
-    write(context, machine, None).await
+    let metadata = json!({"uid": machine.uid(), "annotations": {HOOK: null}});
+    if is_on(machine) { patch(context, machine, metadata).await } else { Ok(()) }
 }
 
 /// Whether the Machine is being deleted and waits for us to good purpose.
@@ -47,14 +55,8 @@ fn deleting_for(machine: &Machine) -> Duration {
     machine.metadata.deletion_timestamp.as_ref().map_or(Duration::ZERO, |time| time_since(time.0))
 }
 
-/// The patch is conditional, so it never reaches a Machine that has begun to go, or another of the same name. It takes
-/// the newest version in the cache, since Cluster API writes Machines often.
-async fn write(context: &Context, seen: &Machine, value: Option<&str>) -> kube::Result<()> {
-    let newest = context.caches.machine(&seen.metadata, &seen.name_any()).filter(|newest| newest.uid() == seen.uid());
-    let needs_it = |it: &Machine| if value.is_some() { !is_on(it) && !it.is_deleting() } else { is_on(it) };
-    let Some(machine) = newest.filter(needs_it) else { return Ok(()) };
+async fn patch(context: &Context, machine: &Machine, metadata: Value) -> kube::Result<()> {
     let (client, namespace) = (context.manager.client.clone(), machine.namespace().unwrap_or_default());
     let api: Api<DynamicObject> = Api::namespaced_with(client, &namespace, &context.caches.machines.kind);
-    let patch = json!({"metadata": {"resourceVersion": machine.resource_version(), "annotations": {HOOK: value}}});
-    api.patch(&machine.name_any(), &patch_params(), &Patch::Merge(patch)).await.map(drop)
+    api.patch(&machine.name_any(), &patch_params(), &Patch::Merge(json!({"metadata": metadata}))).await.map(drop)
 }

@@ -17,6 +17,7 @@ use crate::capi::{self, CLUSTER_NAME_LABEL, Cluster, Machine};
 use crate::kubernetes::{Guarded, Key, Watch, Watched, annotation, decoded, key, key_of, label, within};
 use crate::manager::Manager;
 use crate::record::annotations::{ADOPTED, HELD_SECRETS};
+use crate::record::machine::recorded_group;
 use crate::record::{Recorded, has_lost_its_record, restored};
 
 pub const V1BETA2_LABEL: &str = "cluster.x-k8s.io/v1beta2";
@@ -55,18 +56,21 @@ pub struct Caches {
 
 /// Each look-up stays in the namespace of `near`.
 impl Caches {
-    /// Of another shard, it keeps the clusters, which may share a network with ours, and only those machines that may
-    /// claim one of our VMs or need one of our Secrets.
+    /// Of another shard, it drops the templates, and the machines that can mean nothing to ours: those that are in no
+    /// instance group, claim no VM of CAPG's, and hold no Secret. Its clusters may share a network with ours.
     pub(super) async fn start(manager: &Manager, watch_filter: &str) -> Self {
         let (client, namespace, all) = (&manager.client, &manager.options.namespace, Config::default);
         let version = core_version(client).await;
         let filter = watch_filter.to_owned();
         let may_be_ours = move |object: &ObjectMeta| !capi::is_in_another_shard(object, &filter);
-        let [keeps_gcp_machine, keeps_template, keeps_machine] = [(); 3].map(|()| may_be_ours.clone());
+        let [keeps_gcp_machine, keeps_template] = [(); 2].map(|()| may_be_ours.clone());
         let concerns_any_shard = |machine: &GCPMachine| {
             let machine = restored(machine);
             let has = |key| annotation(machine.meta(), key).is_some();
-            GCPMachine::CLAIM.is_capgs(machine.meta()) || has(ADOPTED) || has(HELD_SECRETS)
+            GCPMachine::CLAIM.is_capgs(machine.meta())
+                || has(ADOPTED)
+                || has(HELD_SECRETS)
+                || recorded_group(machine.meta()).is_some()
         };
         let our_crd = all().fields(&format!("metadata.name={}", GCPCluster::crd_name()));
         let (gcp_clusters, gcp_machines, templates, clusters, machines, crd) = tokio::join!(
@@ -77,8 +81,8 @@ impl Caches {
             Watch::start(manager, within(client, namespace), all(), (), move |template: &Guarded<_>| {
                 keeps_template(template.meta())
             }),
-            watch_core(manager, &version, "Cluster", |_| true),
-            watch_core(manager, &version, "Machine", keeps_machine),
+            watch_core(manager, &version, "Cluster"),
+            watch_core(manager, &version, "Machine"),
             Watch::start(manager, Api::all(client.clone()), our_crd, (), |_| true),
         );
         Self {
@@ -125,7 +129,7 @@ impl Caches {
         (cluster.spec.infrastructure_ref.name_if::<GCPCluster>() == object.name.as_deref()).then_some(cluster)
     }
 
-    /// Likewise.
+    /// The owner, or after `kubectl replace` the Machine that names the object.
     pub fn owning_machine(&self, object: &ObjectMeta) -> Option<Machine> {
         if let Some(name) = capi::owner(object, "Machine") {
             return self.machine(object, name);
@@ -139,11 +143,11 @@ impl Caches {
     }
 
     pub fn infrastructure_of(&self, cluster: &Cluster) -> Option<GCPCluster> {
-        whole(&self.gcp_clusters, &cluster.metadata, cluster.spec.infrastructure_ref.name_if::<GCPCluster>()?)
+        get_restored(&self.gcp_clusters, &cluster.metadata, cluster.spec.infrastructure_ref.name_if::<GCPCluster>()?)
     }
 
     pub fn gcp_machine_of(&self, machine: &Machine) -> Option<GCPMachine> {
-        whole(&self.gcp_machines, &machine.metadata, machine.spec.infrastructure_ref.name_if::<GCPMachine>()?)
+        get_restored(&self.gcp_machines, &machine.metadata, machine.spec.infrastructure_ref.name_if::<GCPMachine>()?)
     }
 
     pub fn gcp_machines_in(&self, near: &ObjectMeta, cluster: &str) -> Vec<Arc<Guarded<GCPMachine>>> {
@@ -205,7 +209,6 @@ async fn watch_core<K: Watched<DynamicType = ApiResource, Scope = DynamicResourc
     manager: &Manager,
     version: &str,
     kind: &str,
-    keep: impl Fn(&ObjectMeta) -> bool + Send + 'static,
 ) -> Watch<K> {
     let (client, kind) =
         (manager.client.clone(), ApiResource::from_gvk(&GroupVersionKind::gvk(capi::GROUP, version, kind)));
@@ -213,11 +216,11 @@ async fn watch_core<K: Watched<DynamicType = ApiResource, Scope = DynamicResourc
         "" => Api::all_with(client, &kind),
         namespace => Api::namespaced_with(client, namespace, &kind),
     };
-    Watch::start(manager, api, Config::default(), kind, move |object: &K| keep(object.meta())).await
+    Watch::start(manager, api, Config::default(), kind, |_| true).await
 }
 
 /// Another object as its own next pass will restore it.
-fn whole<K: Recorded>(watch: &Watch<Guarded<K>>, near: &ObjectMeta, name: &str) -> Option<K> {
+fn get_restored<K: Recorded>(watch: &Watch<Guarded<K>>, near: &ObjectMeta, name: &str) -> Option<K> {
     let object = watch.store.get(&key(near.namespace.as_deref()?, name))?;
     Some(restored(decoded(&object)?).into_owned())
 }

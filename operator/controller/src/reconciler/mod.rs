@@ -11,4 +11,4 @@ mod state;
 pub use pass::{PassError, Reconcile, with_timeout};
 pub use reconcile::{Reconciler, error_policy, reconcile};
 pub use requeue::{Failure, PassOutcome, Periods, Retries};
-pub use singleton::{debounce, singleton};
+pub use singleton::singleton;

@@ -12,13 +12,13 @@ use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::pass::{self, Reconcile, api_failure};
-use super::requeue::{Failure, PassOutcome, Retries, jittered};
+use super::requeue::{Failure, PassOutcome, jittered};
 use super::resync::{ResyncSchedule, first_resyncs};
 use super::state::{Due, State, version_of};
 use crate::kubernetes::{Guarded, Handle, Key, Object, Trigger, decoded, key, key_of, readiness};
 use crate::manager::Manager;
 
-/// The Controller spawns each call, and polls only its handle.
+/// The Controller spawns each call, and polls only its `JoinHandle`.
 pub async fn reconcile<K: Object, C: Reconcile<K>>(
     cached: Arc<Guarded<K>>,
     reconciler: Arc<Reconciler<K, C>>,
@@ -55,7 +55,8 @@ pub struct Reconciler<K: Object, C> {
 }
 
 impl<K: Object, C: Reconcile<K>> Reconciler<K, C> {
-    /// The Controller reconciles every object at its start. One that was ready then only requeues to its group's turn.
+    /// The Controller reconciles every object at its start. One that was ready only requeues until its first
+    /// resync, and those are staggered by group.
     pub fn new(context: &Arc<C>, store: &Store<Guarded<K>>) -> Arc<Self> {
         let is_ready = |object: &&K| {
             object.meta().deletion_timestamp.is_none() && readiness(*object).is_some_and(|ready| ready.status == "True")
@@ -120,14 +121,12 @@ impl<K: Object, C: Reconcile<K>> Reconciler<K, C> {
                 let revision = handle.object.revision();
                 let state = self.update(cached, |state| {
                     state.related_changed = false;
-                    // An edit or a deletion deserves a fresh start.
-                    if state.revision != revision {
-                        state.retries = Retries::default();
-                    }
+                    state.note_revision(revision);
                 });
                 (handle.trigger, handle.is_stuck) = (trigger, state.retries.is_stuck());
                 let outcome = pass::run(&*self.context, &mut handle).await;
-                // Mappers go by the cache, and may have missed the object. No requeue would make up for that.
+                // A mapper may have missed the object while its cached copy lacked a label or an owner. A waiting
+                // object has no resync, so it gets another pass when the cache catches up.
                 let looks_again = cache_lags && outcome == PassOutcome::Waiting;
                 self.requeue(&handle.object, (!looks_again).then(|| version_of(handle.object.meta())), outcome)
             }
@@ -152,7 +151,8 @@ impl<K: Object, C: Reconcile<K>> Reconciler<K, C> {
         let (periods, revision, now) = (self.context.periods(object), object.revision(), Instant::now());
         let (failure, group) = (outcome.failure(periods), self.context.resync_group(object));
         let state = self.update(object, |state| {
-            (state.version, state.revision, state.is_settled) = (version, revision, outcome == PassOutcome::Settled);
+            state.note_revision(revision);
+            (state.version, state.is_settled) = (version, outcome == PassOutcome::Settled);
             state.poll_at = periods.poll.map(|period| now + jittered(period));
             if failure.is_none() {
                 let at = state.retries.after(outcome, periods).map(|delay| now + delay);

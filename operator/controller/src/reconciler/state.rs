@@ -9,7 +9,7 @@ use crate::kubernetes::{Trigger, hash_of};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct State {
-    /// The hash of the resource version that the last pass left. A string for each object would pin pages of memory.
+    /// The hash of the resource version that the last pass left.
     pub version: Option<u64>,
     /// The object's revision, to which `retries` apply.
     pub revision: u64,
@@ -33,6 +33,13 @@ pub fn version_of(object: &ObjectMeta) -> u64 {
 }
 
 impl State {
+    /// An edit or a deletion starts the backoff afresh.
+    pub fn note_revision(&mut self, revision: u64) {
+        if std::mem::replace(&mut self.revision, revision) != revision {
+            self.retries = Retries::default();
+        }
+    }
+
     pub fn due(&self, object: &ObjectMeta, now: Instant) -> Due {
         let has_come = |moment: &Instant| *moment <= now;
         let pass = |trigger| Due::Pass(if self.is_settled { trigger } else { Trigger::Change });

@@ -1,6 +1,5 @@
 //! All Services share two load balancers and a security group, so one key and one pass serve the whole cluster.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures::{Stream, StreamExt, stream};
@@ -10,25 +9,28 @@ use kube::runtime::controller::Action;
 use plimsoll_azure::service::{FINALIZER, Host, Scope, revision};
 
 use super::context::Context;
+use super::debounce::Debounce;
 use super::pass::{self, State};
 use crate::kubernetes::{Guarded, Object, decoded};
-use crate::reconciler::{Failure, Periods, debounce, singleton, with_timeout};
+use crate::reconciler::{Failure, Periods, singleton, with_timeout};
 use crate::service::object::ServiceObject;
 use crate::service::workload::service_of;
 
 struct Reconciler {
     context: Context,
     state: Mutex<State>,
-    /// Set at once by each change, since a requeue may come before the debounced trigger.
-    has_changed: AtomicBool,
+    debounce: Debounce,
 }
 
 /// Runs until the manager stops, and the last pass has ended.
 pub async fn run(context: Context) {
     let (edits, others) = (edits(&context), other_changes(&context));
-    let reconciler = Arc::new(Reconciler { context, state: Mutex::default(), has_changed: AtomicBool::default() });
-    let note = |this: Arc<Reconciler>| move |()| this.has_changed.store(true, Ordering::Relaxed);
-    let triggers = debounce(edits.map(note(reconciler.clone())), others.map(note(reconciler.clone())));
+    let reconciler = Arc::new(Reconciler { context, state: Mutex::default(), debounce: Debounce::default() });
+    let (for_edits, for_others) = (reconciler.clone(), reconciler.clone());
+    let triggers = stream::select(
+        edits.map(move |()| for_edits.debounce.note_edit()),
+        others.map(move |()| for_others.debounce.note_change()),
+    );
     singleton(&reconciler.context.manager, triggers)
         .run(|_, this| reconcile(this), |_, failure, this| error_policy(failure, &this), reconciler.clone())
         .for_each(async |_| {})
@@ -36,10 +38,17 @@ pub async fn run(context: Context) {
 }
 
 async fn reconcile(this: Arc<Reconciler>) -> Result<Action, Failure> {
-    let (manager, mut state) = (&this.context.manager, std::mem::take(&mut *this.state()));
-    if this.has_changed.swap(false, Ordering::Relaxed) {
-        state.note_change();
+    let manager = &this.context.manager;
+    match manager.stop.run_until_cancelled(this.debounce.wait_for_quiet()).await {
+        Some(true) => this.state().note_change(),
+        Some(false) => {}
+        None => return Ok(Action::await_change()),
     }
+    // The triggers of a burst that the last pass has seen already.
+    if let Some(delay) = this.state().time_to_next_pass() {
+        return Ok(Action::requeue(delay));
+    }
+    let mut state = std::mem::take(&mut *this.state());
     let outcome = with_timeout(manager, Box::pin(pass::run(&this.context, &mut state))).await;
     manager.metrics.count_pass(&ServiceObject::controller_name(), outcome.into());
     tracing::debug!(?outcome, version = state.version.take(), "Pass finished");

@@ -2,6 +2,7 @@
 
 mod context;
 mod controller;
+mod debounce;
 mod options;
 mod pass;
 mod report;

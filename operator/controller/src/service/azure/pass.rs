@@ -24,6 +24,7 @@ pub struct State {
     retries: Retries,
     /// Set by a pass that got as far as its writes, if one of those has to be tried again.
     retry_at: Option<Instant>,
+    pass_at: Option<Instant>,
     could_not_plan: bool,
     /// What the last pass found to do.
     work: u64,
@@ -37,12 +38,18 @@ impl State {
     /// Requeues after the `delay`, or sooner if a write has to be tried again.
     pub fn requeue(&mut self, delay: impl FnOnce(&mut Retries) -> Duration) -> Action {
         let delay = delay(&mut self.retries);
-        Action::requeue(
-            self.retry_at.take().map_or(delay, |due| due.saturating_duration_since(Instant::now()).min(delay)),
-        )
+        let at = self.retry_at.take().into_iter().fold(Instant::now() + delay, Instant::min);
+        self.pass_at = Some(at);
+        Action::requeue(self.time_to_next_pass().unwrap_or_default())
+    }
+
+    /// None if it is due.
+    pub fn time_to_next_pass(&self) -> Option<Duration> {
+        self.pass_at?.checked_duration_since(Instant::now())
     }
 
     pub fn note_change(&mut self) {
+        self.pass_at = None;
         self.is_at_rest = false;
         self.setbacks.hasten(Instant::now());
     }

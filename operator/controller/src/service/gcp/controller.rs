@@ -1,9 +1,10 @@
 //! When a Service is reconciled, and which pass it gets.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use futures::StreamExt;
 use futures::channel::mpsc::unbounded;
-use futures::{StreamExt, stream};
 use kube::runtime::{Config, Controller};
 use plimsoll_cloud::Problem;
 
@@ -11,9 +12,13 @@ use super::context::{Context, report_as};
 use super::{claim, deletion, provision, sweep};
 use crate::conditions::Finding;
 use crate::kubernetes::{Handle, Key, decoded, key_of};
-use crate::reconciler::{PassError, PassOutcome, Reconcile, Reconciler, debounce, error_policy, reconcile};
+use crate::reconciler::{PassError, PassOutcome, Reconcile, Reconciler, error_policy, reconcile};
 use crate::service::object::ServiceObject;
 use crate::service::workload::service_of;
+
+/// Nodes that change within this time of each other share one look at the Services.
+const NODE_DEBOUNCE: Duration = Duration::from_millis(100);
+const MOST_NODES: usize = 5000;
 
 /// Runs until the manager stops, and the last pass has ended.
 pub async fn run(context: Arc<Context>, concurrency: u16) {
@@ -26,7 +31,13 @@ pub async fn run(context: Arc<Context>, concurrency: u16) {
     let controller = Controller::for_shared_stream(services.objects(), services.store.clone())
         .watches_shared_stream(workload.slices.filtered(|_, _| true), |slice| [service_of(&slice)])
         // A node's heartbeat does not change its host.
-        .reconcile_all_on(debounce(stream::empty::<()>(), workload.nodes.changes(move |node| site.host_of(node))))
+        .reconcile_all_on(
+            workload
+                .nodes
+                .changes(move |node| site.host_of(node))
+                .ready_chunks(MOST_NODES)
+                .then(|_| tokio::time::sleep(NODE_DEBOUNCE)),
+        )
         .reconcile_on(after_a_sweep)
         .with_config(Config::default().concurrency(concurrency))
         .graceful_shutdown_on(context.manager.stopped())

@@ -36,7 +36,7 @@ pub async fn run(context: Arc<Context>, swept: UnboundedSender<Key<ServiceObject
     // A pass takes the condition away before the finalizer.
     let served = workload
         .services
-        .filtered(|old, new| new.or(old).and_then(decoded).is_some_and(ServiceObject::has_our_condition));
+        .filtered(|old, new| old.into_iter().chain(new).filter_map(decoded).any(ServiceObject::has_our_condition));
     let orphaned = served.filter_map(move |service| {
         let (workload, key) = (&for_triggers.caches, key_of(&*service));
         std::future::ready((!workload.manages_key(&key)).then(|| workload.probe_users.leave(&key)))
