@@ -122,6 +122,26 @@ fn a_gcpcluster_waits_for_its_machines() -> Result<()> {
 }
 
 #[test]
+fn a_gcpcluster_waits_for_a_machine_of_another_shard() -> Result<()> {
+    Setup::default().watch_filter().run(async |s| {
+        let in_shard = |shard: &str| json!({"metadata": {"labels": {"cluster.x-k8s.io/watch-filter": shard}}});
+        let cluster = s.ready(&small_cluster().watched_by(&s.namespace.name)).await?;
+        let machine = s.apply_machine(&MachineManifest::worker("worker")).await?;
+        machine.patch(in_shard(&s.namespace.name)).await?;
+        machine.ready().await?;
+        machine.patch(in_shard("other")).await?;
+
+        cluster.delete().await?;
+        cluster.condition_saying("Deleting", "True", &["GCPMachine worker"]).await?;
+
+        machine.patch(in_shard(&s.namespace.name)).await?;
+        machine.remove().await?;
+        cluster.gone().await?;
+        s.cloud.expect_empty().await
+    })
+}
+
+#[test]
 fn deleting_during_an_invisible_insert_after_a_restart_leaks_nothing() -> Result<()> {
     Setup::default().switches(cloudsim::Switches::opposite()).run(async |s| {
         cluster(s).await?;
