@@ -1,6 +1,6 @@
 //! What `spec.loadBalancer` may hold.
 
-use super::rule::{Rule, optional_name};
+use super::rule::{IS_IPV4_CIDR, Rule, has, optional_name};
 
 const TYPE: &str = "(has(self.loadBalancerType) ? self.loadBalancerType : 'External')";
 
@@ -21,7 +21,7 @@ fn values() -> Vec<Rule> {
         ),
         Rule::new(
             at("internalLoadBalancer.allowedSourceRanges[]"),
-            super::IS_IPV4_CIDR,
+            IS_IPV4_CIDR,
             "use an IPv4 CIDR range, such as 10.8.0.0/16, or 10.8.0.1/32 for one address",
         ),
         Rule::new(
@@ -89,5 +89,5 @@ fn needs() -> Vec<Rule> {
 }
 
 fn is_empty(field: &str) -> String {
-    format!("!({}) || size(self.{field}) == 0", super::has("self", field))
+    format!("!({}) || size(self.{field}) == 0", has("self", field))
 }
