@@ -79,10 +79,6 @@ impl Id {
         Some(Self::new(Kind::iter().find(|kind| kind.collection() == collection)?, project, scope, name))
     }
 
-    pub(crate) fn from_link(link: &Value) -> Option<Self> {
-        Self::parse(link.as_str()?)
-    }
-
     pub fn link(&self) -> String {
         format!("{LINK_BASE}{}", self.segments().join("/"))
     }

@@ -38,8 +38,3 @@ pub use mark::{Mark, OWNER_ID_ANNOTATION, OwnerKind};
 pub use names::Role;
 pub use plimsoll_cloud::{Problem, Reason};
 pub use problem::contested;
-
-/// The items of a JSON list. Compute leaves empty lists out.
-fn items(list: &serde_json::Value) -> &[serde_json::Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}

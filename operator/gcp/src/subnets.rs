@@ -4,22 +4,12 @@ use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
 use plimsoll_crds::{SubnetPurpose, SubnetSpec};
-use serde_json::Value;
 
 use crate::kinds::{Network, Subnet};
 use crate::{Id, Problem, Reason, Scope};
 
 pub(crate) fn overlap(a: Ipv4Net, b: Ipv4Net) -> bool {
     a.contains(&b) || b.contains(&a)
-}
-
-pub(crate) fn primary_range(subnet: &Value) -> Option<Ipv4Net> {
-    subnet["ipCidrRange"].as_str()?.parse().ok()
-}
-
-/// Proxy-only and Private Service Connect subnets hold neither VMs nor load balancer addresses.
-pub(crate) fn can_hold_vms(subnet: &Value) -> bool {
-    matches!(subnet["purpose"].as_str(), None | Some("PRIVATE" | "PRIVATE_RFC_1918"))
 }
 
 pub(crate) fn is_declared_for_vms(subnet: &SubnetSpec) -> bool {

@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::Service;
 use strum::{Display, EnumString};
 
-use crate::Refusal;
+use crate::refusal::Refusal;
 
 #[derive(Clone, Copy, Debug, Display, EnumString, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Family {

@@ -1,12 +1,14 @@
 //! Rules on `LoadBalancer` Services, nodes and endpoints that hold in any cloud. No I/O.
 //!
 //! A [`Request`] is what a Service asks for. [`is_eligible`] and [`Pods`] say which nodes could take its traffic, and
-//! [`Selection`] picks those that do. [`SourceRanges`] and [`NearMiss`] see to it that doubt never opens a Service.
+//! [`Selection`] picks those that do. [`SourceRanges`] and [`NearMiss`] keep a mistyped restriction from opening a
+//! Service.
 
 mod endpoints;
 mod families;
 mod near_miss;
 mod nodes;
+mod refusal;
 mod request;
 mod sources;
 mod subset;
@@ -15,6 +17,7 @@ pub use endpoints::ReadyPods;
 pub use families::{Families, Family};
 pub use near_miss::{Cloud, NearMiss, Restriction, misspelt_switch};
 pub use nodes::{Pods, is_eligible};
-pub use request::{Affinity, Policy, Protocol, Refusal, Request, Side, open_ports, permitted_sources};
+pub use refusal::Refusal;
+pub use request::{Affinity, Policy, Protocol, Request, Side, open_ports, permitted_sources};
 pub use sources::{SOURCE_RANGES, SourceRanges};
 pub use subset::{Host, Selection, pick};

@@ -5,8 +5,7 @@ use std::fmt;
 use k8s_openapi::api::core::v1::Service;
 use strsim::damerau_levenshtein;
 
-use crate::SourceRanges;
-use crate::sources::SOURCE_RANGES;
+use crate::sources::{SOURCE_RANGES, SourceRanges};
 
 const GOOGLE_TYPE: [&str; 2] = ["networking.gke.io/load-balancer-type", "cloud.google.com/load-balancer-type"];
 const AZURE_INTERNAL: &str = "service.beta.kubernetes.io/azure-load-balancer-internal";
@@ -41,7 +40,12 @@ pub struct NearMiss {
 }
 
 impl NearMiss {
-    /// Those that nothing settles. A setting that the cloud does read settles the near misses of its kind.
+    /// The first of [`Self::all`] that was meant as this restriction.
+    pub fn of(restriction: Restriction, service: &Service, cloud: Cloud) -> Option<Self> {
+        Self::all(service, cloud).into_iter().find(|near_miss| near_miss.restriction == restriction)
+    }
+
+    /// Leaves out those for which the Service also has a setting of the same kind that the cloud does read.
     pub fn all(service: &Service, cloud: Cloud) -> Vec<Self> {
         let annotations = || service.metadata.annotations.iter().flatten();
         let has_value = |key: &&str| annotations().any(|(found, value)| found == key && !value.trim().is_empty());
@@ -57,8 +61,8 @@ impl NearMiss {
             let name = name_of(key);
             let lists_sources = [SOURCE_RANGES, AZURE_RANGES, AZURE_TAGS].into_iter().find(|key| resembles(&name, key));
             let (restriction, right_key) = if resembles(&name, AZURE_DENY) {
-                let is_in_doubt = cloud == Cloud::Azure && !has(&AZURE_DENY) && letters(value) != "false";
-                is_in_doubt.then_some((Restriction::Sources, AZURE_DENY))?
+                let is_unclear = cloud == Cloud::Azure && !has(&AZURE_DENY) && letters(value) != "false";
+                is_unclear.then_some((Restriction::Sources, AZURE_DENY))?
             } else if let Some(meant) = lists_sources {
                 let right_key = if source_keys.contains(&meant) { meant } else { SOURCE_RANGES };
                 (!states_sources).then_some((Restriction::Sources, right_key))?
@@ -83,14 +87,14 @@ pub fn misspelt_switch<'a>(service: &'a Service, switch: &str) -> Option<&'a str
 impl fmt::Display for NearMiss {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { restriction, key, right_key } = self;
-        let (aim, values) = match (restriction, *right_key) {
+        let (purpose, values) = match (restriction, *right_key) {
             (Restriction::Exposure, AZURE_INTERNAL) => ("keep the Service private", " to \"true\" or \"false\""),
             (Restriction::Exposure, _) => ("keep the Service private", " to Internal or External"),
             (Restriction::Sources, _) => ("limit who may connect", " instead"),
         };
         write!(
             f,
-            "The annotation {key} seems meant to {aim}, but this cloud does not read it. Set {right_key}{values}."
+            "The annotation {key} seems meant to {purpose}, but this cloud does not read it. Set {right_key}{values}."
         )
     }
 }

@@ -7,7 +7,9 @@ use ipnet::{IpNet, Ipv4Net};
 use k8s_openapi::api::core::v1::{Service, ServicePort, ServiceSpec};
 use strum::{Display, EnumString};
 
-use crate::{Families, Family, SOURCE_RANGES, SourceRanges};
+use crate::families::{Families, Family};
+use crate::refusal::Refusal;
+use crate::sources::{SOURCE_RANGES, SourceRanges};
 
 const KUBE_PROXY_HEALTH_PORT: u16 = 10256;
 
@@ -46,15 +48,6 @@ impl Policy {
 pub enum Affinity {
     None,
     ClientIp,
-}
-
-/// Why a Service cannot be served. The text names the cause and the fix.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Refusal {
-    #[error("{0}")]
-    Invalid(String),
-    #[error("{0}")]
-    Unsupported(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

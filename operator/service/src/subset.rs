@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use aws_lc_rs::digest::{SHA256, digest};
 
-use crate::{Pods, Policy, Side};
+use crate::nodes::Pods;
+use crate::request::{Policy, Side};
 
 /// Google sends traffic to no more backends of an internal load balancer.
 const INTERNAL_LOCAL_BUDGET: usize = 250;
@@ -84,7 +85,7 @@ pub fn pick(candidates: &BTreeSet<&Host>, attached: &BTreeSet<Host>, budget: usi
         if attached.contains(host) { &mut zone.kept } else { &mut zone.spare }.push(host);
     }
     let mut zones: Vec<Zone<'_>> = zones.into_values().collect();
-    share_out(&mut zones, budget);
+    distribute(&mut zones, budget);
 
     let mut subset = BTreeSet::new();
     for Zone { kept, mut spare, quota } in zones {
@@ -113,7 +114,7 @@ impl Zone<'_> {
 
 /// Raises all quotas together until the budget or the candidates run out. What does not divide evenly goes to the zones
 /// that have it already, then to the larger, then to the later ones.
-fn share_out(zones: &mut [Zone<'_>], mut budget: usize) {
+fn distribute(zones: &mut [Zone<'_>], mut budget: usize) {
     while budget > 0 {
         let mut open: Vec<&mut Zone<'_>> = zones.iter_mut().rev().filter(|zone| zone.quota < zone.size()).collect();
         if open.is_empty() {

@@ -10,11 +10,11 @@ use url::Url;
 use uuid::Uuid;
 
 use super::queue::Ticket;
-
 use super::transport::{Request, pause};
 use super::{Compute, Error, ErrorKind, Failure, Priority, Unfinished};
-
+use crate::body::{Common, Described, path};
 use crate::description::{MemberCall, Members};
+use crate::kinds::Instance;
 use crate::operation::Operation;
 use crate::signature::Signature;
 use crate::{Call, Id, Mark, Scope};
@@ -137,13 +137,13 @@ impl<'a> Writer<'a> {
     async fn insert(&self, id: &Id, mut body: Value) -> Result<Value, Error> {
         // Another pass may have made it since this one looked.
         if self.shared.contains(id)
-            && let Some(found) = self.settle(id).await?.filter(|found| found["description"] == body["description"])
+            && let Some(found) = self.settle(id).await?.filter(|found| found.description() == body.description())
         {
             return Ok(found);
         }
-        body["name"] = id.name.as_str().into();
+        body[const { path::<Common>("name") }] = id.name.as_str().into();
         // A null label asks for a removal, and there is nothing to remove yet.
-        if let Some(labels) = body.get_mut("labels").and_then(Value::as_object_mut) {
+        if let Some(labels) = body.get_mut(const { path::<Instance>("labels") }).and_then(Value::as_object_mut) {
             labels.retain(|_, value| !value.is_null());
         }
         let url = self.compute.url(&id.collection_segments());

@@ -4,20 +4,19 @@
 use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 
-use plimsoll_engine::{Output, Wanted};
+use plimsoll_engine::{Output, Wanted, changed_fields};
 use plimsoll_service::Side;
-use serde_json::{Value, json};
 
 use super::annotations::{ADDRESS, SUBNET, TIER};
-use super::settings::PREMIUM;
-use super::survey::has_ip_of;
-use super::{BuildOrder, Settings, Survey};
-use crate::{Id, Kind, Mark, Problem, Reason, subnets};
+use super::settings::{BuildOrder, PREMIUM, Settings};
+use super::survey::Survey;
+use crate::kinds::{Address, ForwardingRule, Subnet};
+use crate::{Bodies, Id, Kind, Link, Mark, Problem, Reason, subnets};
 
 /// The address that a load balancer has or will have.
 pub(super) struct Frontend {
     pub id: Id,
-    pub body: Value,
+    pub address: Address,
     /// The forwarding rule that is created first, with an ephemeral IP which the address then reserves.
     pub first_rule: Option<Id>,
 }
@@ -26,36 +25,66 @@ impl Frontend {
     /// Where the IP is first known.
     pub fn ip(&self) -> Output<Id> {
         match &self.first_rule {
-            Some(rule) => Output { of: rule.clone(), path: "IPAddress" },
-            None => Output { of: self.id.clone(), path: "address" },
+            Some(rule) => Output { of: rule.clone(), path: ForwardingRule::IP },
+            None => Output { of: self.id.clone(), path: Address::IP },
         }
     }
 }
 
+/// Takes the user's address, else ours if it fits, else reserves the ephemeral IP of our rule, else a new IP.
 pub(super) fn add(wanted: &mut Wanted<Id>, settings: &Settings<'_>, survey: &Survey) -> Result<Frontend, Problem> {
-    if let Some((id, body)) = borrowed(settings, survey)? {
+    if let Some((id, address)) = borrowed(settings, survey)? {
         wanted.borrow(id.clone());
-        return Ok(Frontend { id: id.clone(), body: body.clone(), first_rule: None });
+        return Ok(Frontend { id: id.clone(), address, first_rule: None });
     }
-    let mut body = json!({
-        "description": settings.layout.mark.to_string(),
-        "addressType": settings.scheme(),
-    });
-    if let Some(subnet) = subnet(settings) {
-        body["subnetwork"] = subnet.link().into();
+    let mut asked = Address {
+        description: settings.layout.mark.to_string(),
+        address_type: settings.scheme(),
+        subnetwork: subnet(settings).map(Link::from).unwrap_or_default(),
+        network_tier: settings.tier.unwrap_or_default().into(),
+        address: settings.request.ip.map(|ip| ip.to_string()).unwrap_or_default(),
+        ..Address::default()
+    };
+    let id = choose_name(&asked, settings, survey);
+    if let Some(address) = survey.resources.read(&id).filter(|found| fits(&id, found, &asked)) {
+        wanted.manage(id.clone(), asked.into());
+        return Ok(Frontend { id, address, first_rule: None });
     }
-    if let Some(tier) = settings.tier {
-        body["networkTier"] = tier.into();
-    }
-    if let Some(ip) = settings.request.ip {
-        body["address"] = ip.to_string().into();
+    let mut promotions = survey.rules_without_address(settings).map(|rule| promotion(rule, settings));
+    if let Some(address) = promotions.find(|promoted| fits(&id, promoted, &asked)) {
+        wanted.manage(id.clone(), address.clone().into());
+        return Ok(Frontend { id, address, first_rule: None });
     }
 
-    // Keep the one that fits. Else take a free name, and as a last resort replace the one that does not serve.
+    if let Some(ip) = settings.request.ip {
+        check_can_reserve(ip, settings, survey)?;
+    }
+    // Without a tier it would get the project's default. An internal address must not name one.
+    if settings.side == Side::External {
+        asked.network_tier = settings.tier.unwrap_or(PREMIUM).into();
+    }
+    let node = wanted.manage(id.clone(), asked.clone().into());
+    let frontend = Frontend { id, address: asked, first_rule: first_rule(settings, survey) };
+    if frontend.first_rule.is_some() {
+        node.take(Address::IP, frontend.ip());
+    }
+    Ok(frontend)
+}
+
+pub(super) fn tier(address: &Address) -> &str {
+    if address.network_tier.is_empty() { PREMIUM } else { &address.network_tier }
+}
+
+fn fits(id: &Id, address: &Address, asked: &Address) -> bool {
+    changed_fields(id, &address.clone().into(), &asked.clone().into()).is_empty()
+}
+
+/// Of our two names, the one whose address fits. Else a free one, and as a last resort the one that is not in use.
+fn choose_name(asked: &Address, settings: &Settings<'_>, survey: &Survey) -> Id {
     let rank = |id: &Id| {
-        let Some(found) = survey.resources.get(id) else { return 2 };
-        let serves = survey.ours(&settings.layout.mark).any(|(_, rule)| has_ip_of(rule, found));
-        match (plimsoll_engine::changed_fields(id, found, &body).is_empty(), serves) {
+        let Some(found) = survey.resources.read(id) else { return 2 };
+        let is_in_use = survey.marked::<ForwardingRule>(&settings.layout.mark).any(|(_, rule)| rule.is_on(&found));
+        match (fits(id, &found, asked), is_in_use) {
             (true, true) => 0,
             (true, false) => 1,
             (false, false) => 3,
@@ -63,45 +92,19 @@ pub(super) fn add(wanted: &mut Wanted<Id>, settings: &Settings<'_>, survey: &Sur
         }
     };
     let [first, second] = settings.layout.addresses(settings.side);
-    let id = if rank(&first) <= rank(&second) { first } else { second };
-    let kept = survey.resources.get(&id).filter(|_| rank(&id) < 2);
-    if let Some(kept) = kept {
-        wanted.manage(id.clone(), body);
-        return Ok(Frontend { id, body: kept.clone(), first_rule: None });
-    }
-    let fits = |promoted: &Value| plimsoll_engine::changed_fields(&id, promoted, &body).is_empty();
-    if let Some(body) = survey.rules_without_address(settings).map(|rule| promotion(rule, settings)).find(fits) {
-        wanted.manage(id.clone(), body.clone());
-        return Ok(Frontend { id, body, first_rule: None });
-    }
-
-    if let Some(ip) = settings.request.ip {
-        check_can_reserve(ip, settings, survey)?;
-    }
-    // Left unsaid, the tier would be the project's default. An internal address must not name one.
-    if settings.side == Side::External {
-        body["networkTier"] = settings.tier.unwrap_or(PREMIUM).into();
-    }
-    let frontend = Frontend { id, body, first_rule: first_rule(settings, survey) };
-    let node = wanted.manage(frontend.id.clone(), frontend.body.clone());
-    if frontend.first_rule.is_some() {
-        node.take("address", frontend.ip());
-    }
-    Ok(frontend)
+    if rank(&first) <= rank(&second) { first } else { second }
 }
 
 /// The address that makes a rule's ephemeral IP a static one.
-fn promotion(rule: &Value, settings: &Settings<'_>) -> Value {
-    let mut body = json!({
-        "description": settings.layout.mark.to_string(),
-        "addressType": settings.scheme(),
-        "address": rule["IPAddress"],
-    });
-    match settings.side {
-        Side::Internal => body["subnetwork"] = rule["subnetwork"].clone(),
-        Side::External => body["networkTier"] = tier(rule).into(),
+fn promotion(rule: ForwardingRule, settings: &Settings<'_>) -> Address {
+    Address {
+        description: settings.layout.mark.to_string(),
+        address_type: settings.scheme(),
+        address: rule.ip_address,
+        subnetwork: rule.subnetwork,
+        network_tier: if settings.side == Side::External { rule.network_tier } else { String::new() },
+        ..Address::default()
     }
-    body
 }
 
 /// The rule that goes before the address, because the build order says so or because an earlier pass has begun it.
@@ -115,84 +118,79 @@ fn first_rule(settings: &Settings<'_>, survey: &Survey) -> Option<Id> {
     (is_any_ip_fine && (*order == BuildOrder::SlowStepsFirst || is_begun(rule))).then(|| rule.clone())
 }
 
-pub(super) fn tier(address: &Value) -> &str {
-    address["networkTier"].as_str().unwrap_or(PREMIUM)
-}
-
 /// The subnet that an internal IP comes from, unless a named address brings its own.
 fn subnet(settings: &Settings<'_>) -> Option<Id> {
     (settings.side == Side::Internal).then(|| settings.subnet.clone().unwrap_or_else(|| settings.node_subnet()))
 }
 
 /// The user's address: the one that the annotation names, else the one that has `spec.loadBalancerIP`.
-fn borrowed<'a>(settings: &Settings<'_>, survey: &'a Survey) -> Result<Option<(&'a Id, &'a Value)>, Problem> {
+fn borrowed<'a>(settings: &'a Settings<'_>, survey: &'a Survey) -> Result<Option<(&'a Id, Address)>, Problem> {
     let Settings { layout, request, side, .. } = settings;
-    let has_the_ip = |(id, body): &(&Id, &Value)| {
+    let has_the_ip = |(id, address): &(&Id, Address)| {
         **id == layout.site.regional(Kind::Address, &id.name)
-            && request.ip.is_some_and(|ip| body["address"] == ip.to_string())
-            && Id::from_link(&body["subnetwork"]) == subnet(settings)
-            && !layout.mark.is_on(body)
+            && request.ip.is_some_and(|ip| address.ip() == Some(ip))
+            && address.subnetwork.id() == subnet(settings)
+            && !layout.mark.is_on(address)
     };
-    let found = named(settings, survey)?.or_else(|| survey.resources.iter().find(has_the_ip));
-    let Some((id, body)) = found else { return Ok(None) };
-    let fault = if let Some(Mark { kind, namespace, name, .. }) = Mark::on(body).filter(|mark| *mark != layout.mark) {
+    let found = named(settings, survey)?.or_else(|| survey.resources.all().find(has_the_ip));
+    let Some((id, address)) = found else { return Ok(None) };
+    let other_owner = Mark::on(&address).filter(|mark| *mark != layout.mark);
+    let fault = if let Some(Mark { kind, namespace, name, .. }) = other_owner {
         format!("belongs to {kind} {namespace}/{name}")
-    } else if !is_ipv4(body) {
+    } else if !is_ipv4(&address) {
         "is not an IPv4 address".to_owned()
-    } else if body["addressType"].as_str().unwrap_or("EXTERNAL") != settings.scheme() {
+    } else if address.is_internal() != (*side == Side::Internal) {
         format!("is not an {side} address")
-    } else if settings.tier.is_some_and(|wanted| wanted != tier(body)) {
-        format!("is in the tier {}, which is not what {TIER} says", tier(body))
-    } else if settings.subnet.is_some() && settings.subnet != Id::from_link(&body["subnetwork"]) {
-        format!("is in {}, not in the subnet that {SUBNET} names", subnet_of(body))
+    } else if settings.tier.is_some_and(|wanted| wanted != tier(&address)) {
+        format!("is in the tier {}, which is not what {TIER} says", tier(&address))
+    } else if settings.subnet.as_ref().is_some_and(|subnet| !address.subnetwork.is(subnet)) {
+        format!("is in {}, not in the subnet that {SUBNET} names", subnet_of(&address))
     } else {
-        return Ok(Some((id, body)));
+        return Ok(Some((id, address)));
     };
     Err(unavailable(format!("{id} {fault}. Choose another address.")))
 }
 
-/// Of an address for each IP family, the IPv4 one. Failing that, the first to find fault with.
-fn named<'a>(settings: &Settings<'_>, survey: &'a Survey) -> Result<Option<(&'a Id, &'a Value)>, Problem> {
-    let found = || settings.addresses.iter().filter_map(|id| survey.resources.get_key_value(id));
+/// The IPv4 one of the named addresses. If there is none, another one, so that the message can say what is wrong.
+fn named<'a>(settings: &'a Settings<'_>, survey: &Survey) -> Result<Option<(&'a Id, Address)>, Problem> {
+    let found = || settings.addresses.iter().filter_map(|id| Some((id, survey.resources.read(id)?)));
     let missing = settings.addresses.iter().find(|id| !survey.resources.contains_key(id));
-    match (found().find(|(_, body)| is_ipv4(body)), missing) {
+    match (found().find(|(_, address)| is_ipv4(address)), missing) {
         (None, Some(id)) => Err(unavailable(format!(
             "{id} does not exist in project {}.{} Reserve it, or correct {ADDRESS}.",
             id.project,
-            survey.whereabouts(id).unwrap_or_default()
+            survey.location_hint(id)
         ))),
         (ipv4, _) => Ok(ipv4.or_else(|| found().next())),
     }
 }
 
 /// One that is still being reserved shows no IP yet.
-fn is_ipv4(address: &Value) -> bool {
-    address["address"].as_str().is_none_or(|ip| ip.parse::<Ipv4Addr>().is_ok())
+fn is_ipv4(address: &Address) -> bool {
+    address.address.is_empty() || address.ip().is_some()
 }
 
-fn subnet_of(address: &Value) -> String {
-    Id::from_link(&address["subnetwork"]).map_or_else(|| "no subnet".to_owned(), |subnet| subnet.to_string())
+fn subnet_of(address: &Address) -> String {
+    address.subnetwork.id().map_or_else(|| "no subnet".to_owned(), |subnet| subnet.to_string())
 }
 
 fn check_can_reserve(ip: Ipv4Addr, settings: &Settings<'_>, survey: &Survey) -> Result<(), Problem> {
-    let holder =
-        survey.resources.iter().find(|(id, body)| id.kind == Kind::Address && body["address"] == ip.to_string());
-    let whereabouts = holder.map(|(id, body)| match body["addressType"].as_str() {
-        Some("INTERNAL") => format!(" It is reserved as {id}, in {}.", subnet_of(body)),
-        _ => format!(" It is reserved as {id}, an external address in the tier {}.", tier(body)),
-    });
-    let whereabouts = whereabouts.unwrap_or_default();
+    let hint = match survey.resources.all::<Address>().find(|(_, address)| address.ip() == Some(ip)) {
+        Some((id, address)) if address.is_internal() => format!(" It is reserved as {id}, in {}.", subnet_of(&address)),
+        Some((id, address)) => format!(" It is reserved as {id}, an external address in the tier {}.", tier(&address)),
+        None => String::new(),
+    };
     let Some(subnet) = subnet(settings) else {
         return Err(unavailable(format!(
             "spec.loadBalancerIP {ip} is not an external address that is reserved in {}, in the Service's tier.\
-             {whereabouts} Reserve one and use its IP, or clear the field.",
+             {hint} Reserve one and use its IP, or clear the field.",
             settings.layout.site.region
         )));
     };
-    match survey.resources.get(&subnet).and_then(subnets::primary_range) {
+    match survey.resources.read::<Subnet>(&subnet).and_then(|subnet| subnet.primary_range()) {
         Some(range) if !subnets::is_usable(range, ip) => Err(unavailable(format!(
-            "spec.loadBalancerIP {ip} is outside the usable part of {subnet}, {range}.{whereabouts} Correct it, or \
-             set {SUBNET}."
+            "spec.loadBalancerIP {ip} is outside the usable part of {subnet}, {range}.{hint} Correct it, or set \
+             {SUBNET}."
         ))),
         _ => Ok(()),
     }

@@ -1,13 +1,14 @@
-//! The cloud as a Service implies it.
+//! What the cloud is assumed to hold when a Service is planned offline.
 
 use plimsoll_service::Side;
-use serde_json::json;
 
-use super::{Settings, Survey};
-use crate::Kind;
+use super::settings::Settings;
+use super::survey::Survey;
 use crate::assumed::{self, Assumed};
+use crate::kinds::Address;
+use crate::{Kind, Link};
 
-const STAND_IN_ADDRESS: &str = "the-one-with-that-ip";
+const PLACEHOLDER_ADDRESS: &str = "the-one-with-that-ip";
 
 impl Survey {
     pub fn assume(settings: &Settings<'_>) -> Assumed<Self> {
@@ -18,16 +19,17 @@ impl Survey {
         }
         // Only Google chooses an external IP, so someone has reserved this one.
         let reserved = (*side == Side::External && request.ip.is_some())
-            .then(|| layout.site.regional(Kind::Address, STAND_IN_ADDRESS));
+            .then(|| layout.site.regional(Kind::Address, PLACEHOLDER_ADDRESS));
         if let Some(id) = settings.addresses.first().cloned().or(reserved) {
             let subnet = (*side == Side::Internal).then(|| settings.subnet.clone().unwrap_or(settings.node_subnet()));
-            let body = json!({
-                "address": request.ip,
-                "addressType": settings.scheme(),
-                "networkTier": settings.tier,
-                "subnetwork": subnet.map(|subnet| subnet.link()),
-            });
-            survey.resources.insert(id, body);
+            let address = Address {
+                address: request.ip.map(|ip| ip.to_string()).unwrap_or_default(),
+                address_type: settings.scheme(),
+                network_tier: settings.tier.unwrap_or_default().into(),
+                subnetwork: subnet.map(Link::from).unwrap_or_default(),
+                ..Address::default()
+            };
+            survey.resources.insert(id, address.into());
         }
         Assumed { assumptions: vec![assumed::emptiness(&survey.resources)], survey }
     }

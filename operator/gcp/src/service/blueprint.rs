@@ -4,12 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use plimsoll_engine::{Outcome, Step, Wanted};
 use plimsoll_service::{Host, Policy, Selection};
-use serde_json::Value;
 
 use super::annotations::{ADDRESS, SUBNET};
-use super::{Settings, Site, Survey, address, address_users, endpoints, firewall, load_balancer, probes};
+use super::settings::Settings;
+use super::site::Site;
+use super::survey::Survey;
+use super::{address, address_users, endpoints, firewall, load_balancer, probes};
 use crate::compute::ErrorKind;
-use crate::{Graphs, Id, Kind, Plan, Problem, Progress, Reason, subnets};
+use crate::kinds::{Address, BackendService, Firewall, ForwardingRule, Subnet};
+use crate::{Bodies, Graphs, Id, Kind, Plan, Problem, Progress, Reason, subnets};
 
 #[derive(Debug)]
 pub struct Blueprint {
@@ -45,26 +48,26 @@ impl Blueprint {
 
         let mut wanted = Wanted::default();
         for group in &groups {
-            wanted.manage(group.clone(), load_balancer::group_body(settings));
+            wanted.manage(group.clone(), load_balancer::endpoint_group(settings).into());
         }
-        let address = address::add(&mut wanted, settings, survey)?;
+        let frontend = address::add(&mut wanted, settings, survey)?;
         let firewalls = firewall::rules(settings, survey);
         for rule in firewalls.iter().filter(|rule| rule.is_writable && rule.should_exist()) {
-            let node = wanted.manage(rule.id.clone(), rule.body.clone());
+            let node = wanted.manage(rule.id.clone(), rule.body.clone().into());
             if rule.is_for_the_ip {
-                node.take("destinationRanges", address.ip());
+                node.take(Firewall::DESTINATION_RANGES, frontend.ip());
             }
         }
         probes::add_health_check(&mut wanted, settings);
         let own_probes = probes::keep_own(&mut wanted, settings, survey);
         let check = own_probes.get(&settings.probes().check).cloned().unwrap_or(settings.probes().check);
         let service = load_balancer::add_backend_service(&mut wanted, settings, survey, &groups, &check);
-        let rules = load_balancer::forwarding_rules(settings, &service, &address.body);
-        address_users::check_room((&address.id, &address.body), &rules, layout, survey)?;
-        for (id, body) in rules {
-            let node = wanted.manage(id, body);
-            if address.first_rule.is_none() {
-                node.take("IPAddress", address.ip());
+        let rules = load_balancer::forwarding_rules(settings, &service, &frontend.address);
+        address_users::check_room(&frontend, &rules, layout, survey)?;
+        for (id, rule) in rules {
+            let node = wanted.manage(id, rule.into());
+            if frontend.first_rule.is_none() {
+                node.take(ForwardingRule::IP, frontend.ip());
             }
         }
 
@@ -72,18 +75,23 @@ impl Blueprint {
         probes::observe_shared(&mut graphs, survey, layout);
         let attaches = endpoints::add(&mut graphs, layout, survey, &subset);
         put_new_before_old(&mut graphs, &attaches, settings, &own_probes);
-        attach_after(&mut graphs, address.first_rule.as_ref().unwrap_or(&service));
+        attach_after(&mut graphs, frontend.first_rule.as_ref().unwrap_or(&service));
 
-        let remarks = remarks(settings, selection, &subset, &address.body);
+        let remarks = remarks(settings, selection, &subset, &frontend.address);
         let warnings = settings.warnings.clone();
-        Ok(Self { graphs, subset, remarks, warnings, address: address.id, firewalls, own_probes })
+        Ok(Self { graphs, subset, remarks, warnings, address: frontend.id, firewalls, own_probes })
     }
 
     /// The load balancer's IP, once nothing is left to do but remove things.
     pub fn ip<'a>(&self, plan: &Plan, progress: &'a Progress) -> Option<&'a str> {
         let mut actions = plan.actions.iter().zip(&progress.outcomes);
-        let stands = actions.all(|(action, outcome)| matches!(action.step, Step::Delete) || *outcome == Outcome::Done);
-        progress.resources.get(&self.address)?["address"].as_str().filter(|_| stands)
+        let is_built =
+            actions.all(|(action, outcome)| matches!(action.step, Step::Delete) || *outcome == Outcome::Done);
+        self.reserved_ip(progress).filter(|_| is_built)
+    }
+
+    fn reserved_ip<'a>(&self, progress: &'a Progress) -> Option<&'a str> {
+        progress.resources.get(&self.address)?[Address::IP].as_str()
     }
 
     /// Does not count it as a failure if a quota has no room for a shared resource that the Service can do without.
@@ -105,7 +113,7 @@ impl Blueprint {
         migration
     }
 
-    /// Takes a host project's refusal of a firewall rule for its last word, and returns the commands that its
+    /// Does not count it as a failure if a host project refuses a firewall rule. Returns the commands that its
     /// administrators have yet to run.
     pub fn leave_firewalls_to_host(&self, plan: &Plan, progress: &mut Progress) -> Vec<String> {
         let mut refused = BTreeSet::new();
@@ -116,13 +124,13 @@ impl Blueprint {
                 refused.insert(&action.target);
             }
         }
-        let ip = progress.resources.get(&self.address).and_then(|address| address["address"].as_str());
+        let ip = self.reserved_ip(progress);
         let left = self.firewalls.iter().filter(|rule| refused.contains(&rule.id) || !rule.is_writable);
         left.filter_map(|rule| rule.command(ip?)).collect()
     }
 }
 
-fn remarks(settings: &Settings<'_>, selection: &Selection, subset: &BTreeSet<Host>, address: &Value) -> Vec<String> {
+fn remarks(settings: &Settings<'_>, selection: &Selection, subset: &BTreeSet<Host>, address: &Address) -> Vec<String> {
     let Settings { layout, request, .. } = settings;
     let unserved = selection.candidates(subset).len().saturating_sub(selection.subset(subset).len());
     let mut remarks = settings.warnings.clone();
@@ -136,7 +144,7 @@ fn remarks(settings: &Settings<'_>, selection: &Selection, subset: &BTreeSet<Hos
     if request.sources.is_empty() {
         remarks.push("No client is let in: none of the source ranges is IPv4.".to_owned());
     }
-    if request.ip.is_some_and(|ip| address["address"] != ip.to_string()) {
+    if request.ip.is_some_and(|ip| address.ip() != Some(ip)) {
         remarks.push(format!("{ADDRESS} outranks spec.loadBalancerIP."));
     }
     remarks
@@ -145,13 +153,13 @@ fn remarks(settings: &Settings<'_>, selection: &Selection, subset: &BTreeSet<Hos
 fn check_subnets(settings: &Settings<'_>, survey: &Survey) -> Result<(), Problem> {
     let own = settings.subnet.clone().map(|id| (id, SUBNET));
     for (id, source) in [(settings.node_subnet(), "the controller's --subnet")].into_iter().chain(own) {
-        let Some(subnet) = survey.resources.get(&id) else {
-            let whereabouts = survey.whereabouts(&id).unwrap_or_default();
-            let message = format!("{id} does not exist in project {}.{whereabouts} Correct {source}.", id.project);
+        let Some(subnet) = survey.resources.read::<Subnet>(&id) else {
+            let hint = survey.location_hint(&id);
+            let message = format!("{id} does not exist in project {}.{hint} Correct {source}.", id.project);
             return Err(Problem::new(Reason::SubnetNotFound, message));
         };
-        subnets::check_network(&id, &crate::kinds::Subnet::from_json(subnet), &settings.layout.site.network_id())?;
-        if !subnets::can_hold_vms(subnet) {
+        subnets::check_network(&id, &subnet, &settings.layout.site.network_id())?;
+        if !subnet.can_hold_vms() {
             let message = format!("{id} is not a subnet for VMs. Correct {source}.");
             return Err(Problem::new(Reason::SubnetMismatch, message));
         }
@@ -169,7 +177,7 @@ fn attach_after(Graphs { wanted, observed }: &mut Graphs, step: &Id) {
     }
 }
 
-/// Nothing that carries traffic goes before what takes over from it stands.
+/// Nothing that carries traffic is removed before its replacement exists.
 fn put_new_before_old(
     Graphs { wanted, observed }: &mut Graphs,
     attaches: &[Id],
@@ -186,9 +194,9 @@ fn put_new_before_old(
     let clients = settings.layout.client_firewall(settings.side);
 
     for (id, found) in observed.ours() {
-        let changes_check = Id::from_link(&found.body["healthChecks"][0]) != Some(settings.probes().check);
+        let changes_check = || BackendService::from_json(&found.body).health_checks != [settings.probes().check.into()];
         let earlier: &[&[Id]] = match (id.kind, wanted.contains(id)) {
-            (Kind::BackendService, true) if changes_check => &[attaches, &probe_rule],
+            (Kind::BackendService, true) if changes_check() => &[attaches, &probe_rule],
             (Kind::BackendService, true) => &[attaches],
             (Kind::EndpointGroup, false) => &[attaches, &services],
             (Kind::ForwardingRule, true) => &[&services, &addresses],

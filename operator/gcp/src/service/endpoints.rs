@@ -6,21 +6,23 @@ use plimsoll_engine::{Found, Owner, Wanted};
 use plimsoll_service::{Host, Policy, Selection, Side};
 use serde_json::json;
 
-use super::{Layout, Survey};
-use crate::{Graphs, Id, Kind};
+use super::layout::Layout;
+use super::survey::Survey;
+use crate::kinds::{BackendService, ForwardingRule, HealthCheck};
+use crate::{Bodies, Graphs, Id, Kind};
 
 impl Survey {
-    /// The side and the policy of the load balancer that stands, whatever its Service says by now.
-    pub fn standing(&self, layout: &Layout<'_>) -> Option<(Side, Policy)> {
-        let (_, rule) = self.ours(&layout.mark).find(|(id, _)| id.kind == Kind::ForwardingRule)?;
-        let side = if rule["loadBalancingScheme"] == "INTERNAL" { Side::Internal } else { Side::External };
-        let follow = |link| self.resources.get(&Id::from_link(link)?);
-        let port = follow(&follow(&rule["backendService"])?["healthChecks"][0])?["httpHealthCheck"]["port"].as_u64()?;
-        Some((side, Policy::probed_on(port.try_into().ok()?)))
+    /// The side and the policy of the existing load balancer, whatever its Service says by now.
+    pub fn current_side_and_policy(&self, layout: &Layout<'_>) -> Option<(Side, Policy)> {
+        let (_, rule) = self.marked::<ForwardingRule>(&layout.mark).next()?;
+        let side = if rule.load_balancing_scheme == "INTERNAL" { Side::Internal } else { Side::External };
+        let service: BackendService = self.resources.read(&rule.backend_service.id()?)?;
+        let check: HealthCheck = self.resources.read(&service.health_checks.first()?.id()?)?;
+        Some((side, Policy::probed_on(check.http_health_check?.port?)))
     }
 
-    /// The graphs that leave a load balancer as it stands, and only move the endpoints in the groups that it has.
-    pub fn upkeep(&self, layout: &Layout<'_>, mut selection: Selection) -> Graphs {
+    /// The graphs that only move the endpoints in the existing groups, and change nothing else.
+    pub fn move_endpoints(&self, layout: &Layout<'_>, mut selection: Selection) -> Graphs {
         let mut wanted = Wanted::default();
         self.ours(&layout.mark).for_each(|(id, _)| wanted.borrow(id.clone()));
         selection.nodes.retain(|_, host| wanted.contains(&layout.group(&host.zone)));
@@ -30,7 +32,7 @@ impl Survey {
     }
 }
 
-/// While a call on a group is still running, what was read of its endpoints is no basis for a change. Other groups may
+/// While a call on a group is still running, its endpoints may be about to change, so it is left alone. Other groups may
 /// gain endpoints meanwhile, since a detach lasts as long as its connections drain.
 pub(super) fn subset(survey: &Survey, layout: &Layout<'_>, selection: &Selection) -> BTreeSet<Host> {
     let mut subset = selection.subset(&survey.attached);
@@ -42,13 +44,13 @@ pub(super) fn subset(survey: &Survey, layout: &Layout<'_>, selection: &Selection
 }
 
 /// Adds the endpoints of the wanted groups to both graphs, attaching before detaching. Returns what to wait for to
-/// know that all are attached: a group's new endpoints go in together, so one of them stands for all.
+/// know that all are attached: a group's new endpoints go in together, so waiting for one of them is enough.
 pub(super) fn add(graphs: &mut Graphs, layout: &Layout<'_>, survey: &Survey, subset: &BTreeSet<Host>) -> Vec<Id> {
     let Graphs { wanted, observed } = graphs;
     let endpoint = |host: &Host| layout.group(&host.zone).with_member(&layout.site.instance(host));
-    let newcomers: BTreeMap<&str, &Host> =
+    let new_hosts: BTreeMap<&str, &Host> =
         subset.difference(&survey.attached).map(|host| (&*host.zone, host)).collect();
-    let attaches: Vec<Id> = newcomers.into_values().map(endpoint).collect();
+    let attaches: Vec<Id> = new_hosts.into_values().map(endpoint).collect();
     for host in subset {
         wanted.manage(endpoint(host), json!({}));
     }

@@ -6,12 +6,12 @@
 use aws_lc_rs::digest::{SHA256, digest};
 use plimsoll_service::{Protocol, Side};
 
-use super::Site;
+use super::site::Site;
 use crate::{Id, Kind, Mark, OwnerKind, Scope};
 
 /// What a name without a role has left for the Service's namespace and name.
 const ROOM: usize = 39;
-/// Stands for the namespace and the name in the mark of what Services share.
+/// The namespace and the name in the mark of what Services share.
 const EVERY: &str = "*";
 
 #[derive(Clone, Debug)]
@@ -86,7 +86,7 @@ impl<'a> Layout<'a> {
     }
 
     /// The resources that decide which clients get in. The internal forwarding rule does so by its global access.
-    pub(super) fn gates(&self) -> impl Iterator<Item = (Side, Id)> {
+    pub(super) fn access_rules(&self) -> impl Iterator<Item = (Side, Id)> {
         let firewalls = [Side::Internal, Side::External].map(|side| (side, self.client_firewall(side)));
         firewalls.into_iter().chain([(Side::Internal, self.rule(Side::Internal, Protocol::Tcp))])
     }

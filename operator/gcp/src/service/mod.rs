@@ -19,6 +19,7 @@ mod scope;
 mod settings;
 mod site;
 mod survey;
+mod teardown;
 mod vms;
 
 pub use blueprint::{Blueprint, ProbeMigration};

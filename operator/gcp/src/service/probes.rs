@@ -5,43 +5,32 @@ use std::collections::BTreeMap;
 
 use plimsoll_engine::{Found, Owner, Wanted};
 use plimsoll_service::Policy;
-use serde_json::json;
 
-use super::{Layout, Settings, Survey};
-use crate::{Graphs, Id, Mark};
-
-/// What probes a Service's nodes.
-pub(super) struct Probes<'a> {
-    pub check: Id,
-    pub firewall: Id,
-    pub mark: &'a Mark,
-}
-
-impl Settings<'_> {
-    pub(super) fn probes(&self) -> Probes<'_> {
-        let Self { layout, side, .. } = self;
-        let ([check, firewall], mark) = match self.request.policy {
-            Policy::Cluster => (layout.shared(), &layout.shared_mark),
-            Policy::Local => ([layout.health_check(*side), layout.probe_firewall(*side)], &layout.mark),
-        };
-        Probes { check, firewall, mark }
-    }
-}
+use super::layout::Layout;
+use super::settings::{Probes, Settings};
+use super::survey::Survey;
+use crate::body::{Common, path};
+use crate::kinds::HealthCheck;
+use crate::kinds::health_check::ProbeTarget;
+use crate::{Graphs, Id};
 
 pub(super) fn add_health_check(wanted: &mut Wanted<Id>, settings: &Settings<'_>) {
     let (Probes { check, mark, .. }, request) = (settings.probes(), &settings.request);
     // Under `Local` a node's health follows its pods, which come and go far more often than nodes do.
     let (interval, failures) = if request.policy == Policy::Local { (3, 2) } else { (8, 3) };
-    let body = json!({
-        "description": mark.to_string(),
-        "type": "HTTP",
-        "httpHealthCheck": {"port": request.health_port, "requestPath": "/healthz"},
-        "checkIntervalSec": interval,
-        "timeoutSec": 1,
-        "healthyThreshold": 1,
-        "unhealthyThreshold": failures,
-    });
-    wanted.manage(check, body);
+    let target =
+        ProbeTarget { port: Some(request.health_port), request_path: "/healthz".into(), ..ProbeTarget::default() };
+    let body = HealthCheck {
+        description: mark.to_string(),
+        type_: "HTTP".into(),
+        http_health_check: Some(target),
+        check_interval_sec: Some(interval),
+        timeout_sec: Some(1),
+        healthy_threshold: Some(1),
+        unhealthy_threshold: Some(failures),
+        ..HealthCheck::default()
+    };
+    wanted.manage(check, body.into());
 }
 
 /// A `Cluster` Service that an earlier release built has a check and a rule of its own. It keeps each until the shared
@@ -51,7 +40,8 @@ pub(super) fn keep_own(wanted: &mut Wanted<Id>, settings: &Settings<'_>, survey:
     let does_the_same = |(shared, own): &(Id, Id)| {
         let (Some(body), Some(found)) = (wanted.body(shared), survey.resources.get(own)) else { return false };
         let changes = plimsoll_engine::changed_fields(own, found, body);
-        layout.mark.is_on(found) && changes.iter().all(|change| change.field.path == "description")
+        layout.mark.is_on(found)
+            && changes.iter().all(|change| change.field.path == const { path::<Common>("description") })
     };
     let pairs = layout.shared().into_iter().zip([layout.health_check(*side), layout.probe_firewall(*side)]);
     let pairs = pairs.filter(|(shared, own)| !survey.resources.contains_key(shared) && !survey.unfinished.has(own));

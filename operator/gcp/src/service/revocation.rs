@@ -1,4 +1,4 @@
-//! Takes access away from a load balancer that stands, without depending on anything else about its Service.
+//! Takes access away from an existing load balancer, without depending on anything else about its Service.
 
 use std::collections::BTreeSet;
 
@@ -6,12 +6,16 @@ use ipnet::{IpNet, Ipv4Net};
 use k8s_openapi::api::core::v1::Service;
 use plimsoll_engine::{Found, Owner};
 use plimsoll_service::{Cloud, NearMiss, Protocol, Restriction, Side, open_ports, permitted_sources};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::annotations::allows_global_access;
+use super::firewall;
+use super::layout::Layout;
 use super::scope::asked_side;
-use super::{Layout, Survey, firewall};
-use crate::{Graphs, Id, Kind, Plan, items};
+use super::survey::Survey;
+use crate::kinds::firewall::Traffic;
+use crate::kinds::{Firewall, ForwardingRule};
+use crate::{Graphs, Id, Kind, Plan, ranges};
 
 /// The most that a Service lets in, whether or not it is valid. The default lets no one in.
 #[derive(Clone, Debug, Default)]
@@ -24,11 +28,10 @@ pub struct Allowance {
 
 impl Allowance {
     pub fn of(service: &Service) -> Self {
-        let doubts = NearMiss::all(service, Cloud::Google);
-        let doubts_sources = doubts.iter().any(|doubt| doubt.restriction == Restriction::Sources);
+        let has_near_miss = NearMiss::of(Restriction::Sources, service, Cloud::Google).is_some();
         Self {
             ports: open_ports(service),
-            sources: if doubts_sources { BTreeSet::new() } else { permitted_sources(service).0 },
+            sources: if has_near_miss { BTreeSet::new() } else { permitted_sources(service).0 },
             from_the_internet: asked_side(service) == Ok(Side::External),
             from_other_regions: allows_global_access(service),
         }
@@ -41,40 +44,39 @@ impl Allowance {
 
     /// The resource without what it admits beyond this allowance, if there is any such thing.
     fn narrow(&self, side: Side, id: &Id, found: &Value) -> Option<Value> {
-        let mut narrowed = found.clone();
         if id.kind == Kind::ForwardingRule {
-            narrowed["allowGlobalAccess"] = false.into();
-            return (found["allowGlobalAccess"] == true && !self.from_other_regions).then_some(narrowed);
+            let rule = ForwardingRule::from_json(found);
+            let is_too_open = rule.has_global_access() && !self.from_other_regions;
+            return is_too_open.then(|| ForwardingRule { allow_global_access: Some(false), ..rule }.into());
         }
-        if found["disabled"] == true || items(&found["allowed"]).is_empty() {
+        let rule = Firewall::from_json(found);
+        if rule.disabled || rule.allowed.is_empty() {
             return None;
         }
-        let (ports, sources) = (self.ports_within(found), self.sources_within(found));
+        let (ports, sources) = (self.ports_within(&rule), self.sources_within(&rule));
         if ports.is_empty() || sources.is_empty() || side == Side::External && !self.from_the_internet {
             // A rule without sources would let everyone in, and a deleted one might not get its quota back.
-            narrowed["disabled"] = true.into();
-            return Some(narrowed);
+            return Some(Firewall { disabled: true, ..rule }.into());
         }
-        narrowed["allowed"] = firewall::allowed(ports);
-        narrowed["sourceRanges"] = json!(sources);
+        let source_ranges = sources.iter().map(ToString::to_string).collect();
+        let narrowed = Firewall { allowed: firewall::allowed(ports), source_ranges, ..rule }.into();
         (!plimsoll_engine::changed_fields(id, found, &narrowed).is_empty()).then_some(narrowed)
     }
 
-    fn ports_within(&self, rule: &Value) -> BTreeSet<(Protocol, u16)> {
-        let admits = |entry: &Value, (protocol, port): &(Protocol, u16)| {
-            let (name, ranges) = (entry["IPProtocol"].as_str().unwrap_or_default(), items(&entry["ports"]));
-            (name == "all" || name.eq_ignore_ascii_case(&protocol.to_string()))
-                && (ranges.is_empty() || ranges.iter().filter_map(firewall::port_range).any(|r| r.contains(port)))
+    fn ports_within(&self, rule: &Firewall) -> BTreeSet<(Protocol, u16)> {
+        let admits = |entry: &Traffic, (protocol, port): &(Protocol, u16)| {
+            let mut listed = entry.ports().iter().filter_map(|text| ranges::parse_ports(text));
+            (entry.protocol == "all" || entry.protocol.eq_ignore_ascii_case(&protocol.to_string()))
+                && (entry.ports().is_empty() || listed.any(|range| range.contains(port)))
         };
-        let is_open = |port: &&(Protocol, u16)| items(&rule["allowed"]).iter().any(|entry| admits(entry, port));
+        let is_open = |port: &&(Protocol, u16)| rule.allowed.iter().any(|entry| admits(entry, port));
         self.ports.iter().filter(is_open).copied().collect()
     }
 
     /// Two ranges overlap only where one holds the other.
-    fn sources_within(&self, rule: &Value) -> BTreeSet<Ipv4Net> {
-        let ranges = items(&rule["sourceRanges"]).iter().filter_map(|range| crate::ranges::parse_ips(range.as_str()?));
+    fn sources_within(&self, rule: &Firewall) -> BTreeSet<Ipv4Net> {
         let mut within = BTreeSet::new();
-        for range in ranges {
+        for range in rule.source_ranges.iter().filter_map(|text| ranges::parse_ips(text)) {
             let IpNet::V4(range) = range else { continue };
             if self.sources.iter().any(|allowed| allowed.contains(&range)) {
                 within.insert(range);
@@ -97,7 +99,7 @@ pub struct Revocation {
 impl Revocation {
     pub fn of(allowance: &Allowance, survey: &Survey, layout: &Layout<'_>) -> Self {
         let mut revocation = Self::default();
-        for (side, id) in layout.gates() {
+        for (side, id) in layout.access_rules() {
             let Some(found) = survey.resources.get(&id) else { continue };
             let Some(narrowed) = allowance.narrow(side, &id, found) else { continue };
             if layout.mark.is_on(found) {
@@ -110,7 +112,7 @@ impl Revocation {
         revocation
     }
 
-    /// Leaves out what `plan` sees to at its very start.
+    /// Leaves out the resources that `plan` writes at once anyway.
     pub fn apart_from(mut self, plan: &Plan) -> Self {
         for action in plan.actions.iter().filter(|action| action.after.is_empty()) {
             self.graphs.wanted.forget(&action.target);

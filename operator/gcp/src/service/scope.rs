@@ -67,7 +67,7 @@ impl Scope {
     }
 
     /// Whether the cloud controller manager built this Service's load balancer, and is no longer there to look after it.
-    pub fn strands(self, service: &Service) -> bool {
+    pub fn is_abandoned(self, service: &Service) -> bool {
         let has_an_ip = service.status.iter().any(|s| s.load_balancer.iter().any(|lb| lb.ingress.is_some()));
         let is_claimed = FINALIZERS.iter().any(|ours| has_finalizer(service, ours));
         self.replaces_the_manager()
@@ -80,7 +80,7 @@ pub fn is_served_by_others(service: &Service) -> bool {
     OTHERS_FINALIZERS.iter().any(|finalizer| has_finalizer(service, finalizer))
 }
 
-/// A class settles any doubt.
+/// A class outranks the annotations, even unclear ones.
 pub(super) fn asked_side(service: &Service) -> Result<Side, Problem> {
     match service.spec.as_ref().and_then(|spec| spec.load_balancer_class.as_deref()) {
         Some(INTERNAL_CLASS) => Ok(Side::Internal),
@@ -97,11 +97,8 @@ pub(super) fn annotated_side(service: &Service) -> Result<Side, Problem> {
         Some((_, "Internal" | "internal")) => Ok(Side::Internal),
         Some((_, value)) if value.eq_ignore_ascii_case("external") => Ok(Side::External),
         Some((key, value)) => Err(Problem::invalid(format!("{key} is {}. Use Internal or External.", quoted(value)))),
-        None => {
-            let doubts = NearMiss::all(service, Cloud::Google);
-            let doubt = doubts.iter().find(|doubt| doubt.restriction == Restriction::Exposure);
-            doubt.map_or(Ok(Side::External), |doubt| Err(Problem::invalid(doubt.to_string())))
-        }
+        None => NearMiss::of(Restriction::Exposure, service, Cloud::Google)
+            .map_or(Ok(Side::External), |near_miss| Err(Problem::invalid(near_miss.to_string()))),
     }
 }
 

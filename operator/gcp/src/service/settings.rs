@@ -1,12 +1,12 @@
 //! A Service's spec and annotations, validated.
 
 use k8s_openapi::api::core::v1::Service;
-use plimsoll_service::{Cloud, NearMiss, Protocol, Refusal, Request, Restriction, Side};
+use plimsoll_service::{Cloud, NearMiss, Policy, Protocol, Refusal, Request, Restriction, Side};
 
-use super::Layout;
 use super::annotations::{self, ADDRESS, GLOBAL_ACCESS, OLD_SUBNET, SUBNET, TIER, TYPES, text};
+use super::layout::Layout;
 use super::scope::{annotated_side, asked_side};
-use crate::{Id, Kind, Problem, Reason, names};
+use crate::{Id, Kind, Mark, Problem, Reason, names};
 
 pub(super) const PREMIUM: &str = "PREMIUM";
 const TIERS: [&str; 2] = [PREMIUM, "STANDARD"];
@@ -44,9 +44,16 @@ pub struct Settings<'a> {
     pub(super) is_new: bool,
 }
 
+/// The health check of a Service, and the firewall rule that admits its probes.
+pub(super) struct Probes<'a> {
+    pub check: Id,
+    pub firewall: Id,
+    pub mark: &'a Mark,
+}
+
 impl<'a> Settings<'a> {
     pub fn new(service: &Service, side: Side, layout: Layout<'a>) -> Result<Self, Problem> {
-        check_is_clear(service)?;
+        check_is_unambiguous(service)?;
         let request = Request::of(service).map_err(|refusal| match refusal {
             Refusal::Invalid(message) => Problem::invalid(message),
             Refusal::Unsupported(message) => Problem::new(Reason::Unsupported, message),
@@ -78,6 +85,15 @@ impl<'a> Settings<'a> {
         self.request.ports.keys().next().copied().filter(|_| self.request.ports.len() == 1)
     }
 
+    pub(super) fn probes(&self) -> Probes<'_> {
+        let Self { layout, side, .. } = self;
+        let ([check, firewall], mark) = match self.request.policy {
+            Policy::Cluster => (layout.shared(), &layout.shared_mark),
+            Policy::Local => ([layout.health_check(*side), layout.probe_firewall(*side)], &layout.mark),
+        };
+        Probes { check, firewall, mark }
+    }
+
     pub(super) fn node_subnet(&self) -> Id {
         self.layout.site.subnet_id(&self.layout.site.subnet)
     }
@@ -88,12 +104,11 @@ impl<'a> Settings<'a> {
     }
 }
 
-/// Refuses what leaves open who may connect, or would send the traffic elsewhere.
-fn check_is_clear(service: &Service) -> Result<(), Problem> {
+/// Refuses a Service that leaves it unclear who may connect, or would send the traffic elsewhere.
+fn check_is_unambiguous(service: &Service) -> Result<(), Problem> {
     asked_side(service)?;
-    let doubts = NearMiss::all(service, Cloud::Google);
-    if let Some(doubt) = doubts.iter().find(|doubt| doubt.restriction == Restriction::Sources) {
-        return Err(Problem::invalid(doubt.to_string()));
+    if let Some(near_miss) = NearMiss::of(Restriction::Sources, service, Cloud::Google) {
+        return Err(Problem::invalid(near_miss.to_string()));
     }
     let network = service.spec.as_ref().and_then(|spec| spec.selector.as_ref()?.get(NETWORK_SELECTOR));
     if network.is_some_and(|name| name != "default") {

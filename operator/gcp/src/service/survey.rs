@@ -9,11 +9,15 @@ use plimsoll_engine::{Found, Observed, Owner, Wanted};
 use plimsoll_service::{Host, Side};
 use serde_json::Value;
 
-use super::probes::{self, Probes};
-use super::{Layout, Settings, Site, address_users};
+use super::layout::Layout;
+use super::settings::{Probes, Settings};
+use super::site::Site;
+use crate::body::{Common, path};
 use crate::compute::{Compute, Error, ErrorKind, Listed, Listing, Reach, Unfinished};
-use crate::{Graphs, Id, Kind, Mark, OwnerKind, Scope, names};
+use crate::kinds::{Address, Body, ForwardingRule};
+use crate::{Bodies, Id, Kind, Mark, OwnerKind, Scope, names};
 
+const NAME: &str = path::<Common>("name");
 /// The cloud controller manager cuts its forwarding rule's name to this length.
 const LEGACY_NAME_LENGTH: usize = 32;
 
@@ -26,7 +30,7 @@ pub struct Survey {
     /// Whether another Service uses the shared health check, or is about to.
     pub others_share_probes: bool,
     /// Resources with the name of one that is missing, in other regions, scopes or projects.
-    pub namesakes: BTreeSet<Id>,
+    pub elsewhere: BTreeSet<Id>,
     /// Whether a host project refuses to show its firewall rules.
     pub(super) firewalls_are_hidden: bool,
 }
@@ -46,11 +50,11 @@ impl Survey {
         // next pass does read them.
         let trusts_the_lists = settings.is_new && !survey.has_any(layout);
         let Probes { check, firewall, .. } = settings.probes();
-        let listed_gates = layout.gates().map(|(_, id)| id).filter(|id| survey.resources.contains_key(id));
+        let listed_rules = layout.access_rules().map(|(_, id)| id).filter(|id| survey.resources.contains_key(id));
         let expected = (request.ports.keys().map(|protocol| layout.rule(*side, *protocol)))
             .chain([check, firewall, layout.client_firewall(*side)])
             .chain([layout.backend_service(*side, settings.only_protocol())])
-            .chain(layout.addresses(*side).into_iter().chain(listed_gates))
+            .chain(layout.addresses(*side).into_iter().chain(listed_rules))
             .chain(zones.into_iter().map(|zone| layout.group(zone)))
             .filter(|_| !trusts_the_lists)
             .chain(named.iter().cloned().chain(layout.shared()))
@@ -58,28 +62,30 @@ impl Survey {
         survey.confirm(compute, expected).await?;
         // An address shows no IP while it is being reserved, so nothing can be decided on it yet.
         let Self { resources, unfinished, .. } = &mut survey;
-        resources.retain(|id, body| !(id.kind == Kind::Address && unfinished.has(id) && body["address"].is_null()));
+        resources.retain(|id, body| {
+            !(id.kind == Kind::Address && unfinished.has(id) && Address::from_json(body).address.is_empty())
+        });
         // Such a rule's IP is either ephemeral, or that of an address which the Service no longer names.
-        let ips = survey.rules_without_address(settings).filter_map(|rule| rule["IPAddress"].as_str()?.parse().ok());
+        let ips = survey.rules_without_address(settings).filter_map(|rule| rule.ip());
         for ip in ips.collect::<BTreeSet<_>>() {
             survey.find_addresses(compute, layout.site, ip).await?;
         }
         survey.look_elsewhere(compute, layout.site, named).await;
-        let addresses = survey.resources.iter().filter(|(id, _)| id.kind == Kind::Address);
-        let sharers = addresses.flat_map(|(_, address)| address_users::others(address, layout));
-        survey.confirm(compute, sharers.filter(|user| user.kind == Kind::ForwardingRule).collect()).await?;
+        let users = survey.resources.all().flat_map(|(_, address)| other_users(&address, layout));
+        let rules = users.filter(|user| user.kind == Kind::ForwardingRule).collect();
+        survey.confirm(compute, rules).await?;
         survey.with_endpoints(compute, layout).await
     }
 
-    /// Reads a load balancer as it stands, for a Service that is refused.
-    pub async fn take_for_upkeep(compute: &Compute, layout: &Layout<'_>) -> Result<Self, Error> {
+    /// Reads what is needed to move the endpoints of a Service that is refused.
+    pub async fn take_for_endpoints(compute: &Compute, layout: &Layout<'_>) -> Result<Self, Error> {
         let (survey, _) = Self::list(compute, layout, reach(compute, layout.site).await?).await?;
         survey.with_endpoints(compute, layout).await
     }
 
     /// Reads the resources that let clients in, each by itself and without any list, so that little can get in the way.
     pub async fn take_for_revocation(compute: &Compute, layout: &Layout<'_>) -> Self {
-        let reads = join_all(layout.gates().map(|(_, id)| compute.get_all([id]))).await;
+        let reads = join_all(layout.access_rules().map(|(_, id)| compute.get_all([id]))).await;
         let warn = |error: &Error| tracing::warn!(%error, "Cannot check who is let in");
         let found = reads.into_iter().filter_map(|read| read.inspect_err(warn).ok());
         Self { resources: found.flatten().collect(), ..Self::default() }
@@ -124,45 +130,35 @@ impl Survey {
         Ok(compute.get(&site.regional(Kind::ForwardingRule, name)).await?.is_some())
     }
 
-    /// Deleting a load balancer is planning towards the empty graph. An insert that is still invisible may use any of
-    /// it, so that is awaited first, except by the firewall rules, which nothing uses.
-    pub fn teardown(&self, layout: &Layout<'_>) -> Graphs {
-        let mut graphs = Graphs { observed: self.observed(layout, &Wanted::default()), wanted: Wanted::default() };
-        probes::observe_shared(&mut graphs, self, layout);
-        let Graphs { wanted, observed } = &mut graphs;
-        let unseen = observed.busy.iter().filter(|id| !observed.resources.contains_key(id));
-        for (id, _) in observed.ours().filter(|(id, _)| id.kind != Kind::Firewall) {
-            wanted.postpone(id, unseen.clone().cloned());
-        }
-        graphs
-    }
-
     pub(super) fn ours<'a>(&'a self, mark: &'a Mark) -> impl Iterator<Item = (&'a Id, &'a Value)> {
         self.resources.iter().filter(|(_, body)| mark.is_on(body))
     }
 
+    pub(super) fn marked<'a, T: Body + 'a>(&'a self, mark: &'a Mark) -> impl Iterator<Item = (&'a Id, T)> {
+        self.resources.all().filter(|(_, body)| mark.is_on(body))
+    }
+
     /// The forwarding rules on the Service's side whose IP is that of no known address.
-    pub(super) fn rules_without_address<'a>(&'a self, settings: &'a Settings<'_>) -> impl Iterator<Item = &'a Value> {
-        let rules = self.ours(&settings.layout.mark).map(|(_, body)| body);
-        let rules =
-            rules.filter(|rule| rule["IPAddress"].is_string() && rule["loadBalancingScheme"] == settings.scheme());
-        rules.filter(|rule| {
-            let subnet = Id::from_link(&rule["subnetwork"]);
-            !self
-                .resources
-                .values()
-                .any(|other| has_ip_of(rule, other) && Id::from_link(&other["subnetwork"]) == subnet)
-        })
+    pub(super) fn rules_without_address<'a>(
+        &'a self,
+        settings: &'a Settings<'a>,
+    ) -> impl Iterator<Item = ForwardingRule> {
+        let rules = self.marked::<ForwardingRule>(&settings.layout.mark).map(|(_, rule)| rule);
+        rules
+            .filter(|rule| rule.ip().is_some() && rule.load_balancing_scheme == settings.scheme())
+            .filter(|rule| !self.resources.all().any(|(_, address)| rule.is_on(&address)))
     }
 
     pub(super) fn has_any(&self, layout: &Layout<'_>) -> bool {
         self.ours(&layout.mark).next().is_some()
     }
 
-    /// Says where else the name of a missing resource is found, as a sentence with a leading space.
-    pub(super) fn whereabouts(&self, missing: &Id) -> Option<String> {
-        let found = self.namesakes.iter().find(|id| (id.kind, &id.name) == (missing.kind, &missing.name))?;
-        Some(format!(" Project {} has {found}, which this load balancer cannot use.", found.project))
+    /// Says where else the name of a missing resource is found, as a sentence with a leading space. May be empty.
+    pub(super) fn location_hint(&self, missing: &Id) -> String {
+        let found = self.elsewhere.iter().find(|id| (id.kind, &id.name) == (missing.kind, &missing.name));
+        found
+            .map(|id| format!(" Project {} has {id}, which this load balancer cannot use.", id.project))
+            .unwrap_or_default()
     }
 
     /// What is the Service's own or wanted, without endpoints: a group can be deleted with those still in it.
@@ -171,7 +167,9 @@ impl Survey {
         for (id, body) in self.resources.iter().filter(|(id, _)| !shared.contains(id)) {
             let owner = if layout.mark.is_on(body) { Owner::Us } else { Owner::Other };
             if owner == Owner::Us || wanted.contains(id) {
-                let held = self.ours(&layout.mark).filter(|(_, address)| has_ip_of(body, address));
+                let rule = self.resources.read::<ForwardingRule>(id);
+                let held =
+                    rule.iter().flat_map(|rule| self.marked(&layout.mark).filter(|(_, address)| rule.is_on(address)));
                 let holds = held.map(|(id, _)| id.clone()).collect();
                 observed.resources.insert(id.clone(), Found { body: body.clone(), owner, holds });
             }
@@ -207,7 +205,7 @@ impl Survey {
     /// Adds the project's addresses that have this IP.
     async fn find_addresses(&mut self, compute: &Compute, site: &Site, ip: Ipv4Addr) -> Result<(), Error> {
         let pattern = ip.to_string().replace('.', "[.]");
-        let holders = compute.list_where(&site.project, Kind::Address, "address", &pattern).await?;
+        let holders = compute.list_where(&site.project, Kind::Address, Address::IP, &pattern).await?;
         self.resources.extend(holders.iter().map(Listed::parsed));
         Ok(())
     }
@@ -216,8 +214,8 @@ impl Survey {
     async fn look_elsewhere(&mut self, compute: &Compute, site: &Site, named: BTreeSet<Id>) {
         for id in named.into_iter().filter(|id| !self.resources.contains_key(id)) {
             for project in BTreeSet::from([&site.project, &site.host_project]) {
-                let Ok(listed) = compute.list_where(project, id.kind, "name", &id.name).await else { continue };
-                self.namesakes.extend(listed.iter().map(|found| &found.id).filter(|found| **found != id).cloned());
+                let Ok(listed) = compute.list_where(project, id.kind, NAME, &id.name).await else { continue };
+                self.elsewhere.extend(listed.iter().map(|found| &found.id).filter(|found| **found != id).cloned());
             }
         }
     }
@@ -242,28 +240,22 @@ async fn reach(compute: &Compute, site: &Site) -> Result<Reach, Error> {
 /// rules is hidden.
 async fn lists(compute: &Compute, site: &Site) -> Result<(Vec<Arc<Listing>>, bool), Error> {
     let pattern = &Layout::cluster_pattern(site);
-    let lists = try_join_all(
-        Kind::made_by(OwnerKind::Service)
-            .map(|kind| async move {
-                let is_hosts = kind.belongs_to_network() && site.is_shared_vpc();
-                match compute
-                    .list_where(if is_hosts { &site.host_project } else { &site.project }, kind, "name", pattern)
-                    .await
-                {
-                    Err(error) if error.kind == ErrorKind::Forbidden && is_hosts => Ok(None),
-                    listed => listed.map(Some),
-                }
-            })
-            .collect::<Vec<_>>(),
-    );
-    let lists = lists.await?;
+    let list = |kind: Kind| async move {
+        let is_in_host_project = kind.belongs_to_network() && site.is_shared_vpc();
+        let project = if is_in_host_project { &site.host_project } else { &site.project };
+        match compute.list_where(project, kind, NAME, pattern).await {
+            Err(error) if error.kind == ErrorKind::Forbidden && is_in_host_project => Ok(None),
+            listed => listed.map(Some),
+        }
+    };
+    let lists = try_join_all(Kind::made_by(OwnerKind::Service).map(list).collect::<Vec<_>>()).await?;
     let are_hidden = lists.iter().any(Option::is_none);
     Ok((lists.into_iter().flatten().collect(), are_hidden))
 }
 
-/// A forwarding rule names its address only by the IP.
-pub(super) fn has_ip_of(rule: &Value, address: &Value) -> bool {
-    rule["IPAddress"].is_string() && rule["IPAddress"] == address["address"]
+/// What uses an address, apart from the Service's own rules.
+pub(super) fn other_users(address: &Address, layout: &Layout<'_>) -> BTreeSet<Id> {
+    address.users.iter().filter_map(|user| Id::parse(user)).filter(|user| !layout.could_name(user)).collect()
 }
 
 fn host(instance: Id) -> Option<Host> {

@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 
 use plimsoll_service::{Host, Selection};
-use serde_json::Value;
 
-use super::{Layout, Site, Survey};
+use super::layout::Layout;
+use super::site::Site;
+use super::survey::Survey;
 use crate::compute::{Compute, Error};
-use crate::{Id, Kind, Problem, Reason, items};
+use crate::kinds::{EndpointGroup, Firewall, Instance};
+use crate::{Bodies, Id, Kind, Problem, Reason};
 
 /// For more VMs than this, one list of the project is cheaper than a read of each.
 const FEW_VMS: usize = 8;
@@ -15,19 +17,24 @@ const FEW_VMS: usize = 8;
 impl Survey {
     /// Drops the nodes that would be attached although their VM has gone or is in another subnet, since one of them
     /// fails a whole call. Returns their names.
-    pub async fn vet(&self, compute: &Compute, site: &Site, selection: &mut Selection) -> Result<Vec<String>, Error> {
+    pub async fn drop_unusable_nodes(
+        &self,
+        compute: &Compute,
+        site: &Site,
+        selection: &mut Selection,
+    ) -> Result<Vec<String>, Error> {
         let subnet = Some(site.subnet_id(&site.subnet));
-        let fits = |vm: Option<&Value>| vm.and_then(subnet_of) == subnet;
+        let fits = |vm: Option<&Instance>| vm.and_then(subnet_of) == subnet;
         let (mut read, mut dropped) = (self.attached.clone(), Vec::new());
         loop {
-            let newcomers = &selection.subset(&self.attached) - &read;
-            if newcomers.is_empty() {
+            let new_hosts = &selection.subset(&self.attached) - &read;
+            if new_hosts.is_empty() {
                 return Ok(dropped);
             }
-            let unfit = failing(compute, site, &newcomers, fits).await?;
-            let is_unfit = |host: &Host| newcomers.contains(host) && unfit.contains(&site.instance(host));
-            dropped.extend(selection.nodes.extract_if(.., |_, host| is_unfit(host)).map(|(node, _)| node));
-            read.extend(newcomers);
+            let unusable = failing(compute, site, &new_hosts, fits).await?;
+            let is_unusable = |host: &Host| new_hosts.contains(host) && unusable.contains(&site.instance(host));
+            dropped.extend(selection.nodes.extract_if(.., |_, host| is_unusable(host)).map(|(node, _)| node));
+            read.extend(new_hosts);
         }
     }
 
@@ -38,11 +45,10 @@ impl Survey {
         layout: &Layout<'_>,
         nodes: &BTreeSet<Host>,
     ) -> Result<(), Problem> {
-        let wanted = Some(layout.site.subnet_id(&layout.site.subnet));
-        let groups = self.ours(&layout.mark).filter(|(id, _)| id.kind == Kind::EndpointGroup);
-        let mut subnets = groups.map(|(_, group)| Id::from_link(&group["subnetwork"]));
-        let Some(present) = subnets.find(|subnet| *subnet != wanted).flatten() else { return Ok(()) };
-        let is_elsewhere = |vm: Option<&Value>| vm.and_then(subnet_of).as_ref() != Some(&present);
+        let wanted = layout.site.subnet_id(&layout.site.subnet);
+        let subnets = self.marked::<EndpointGroup>(&layout.mark).map(|(_, group)| group.subnetwork.id());
+        let Some(present) = subnets.flatten().find(|subnet| *subnet != wanted) else { return Ok(()) };
+        let is_elsewhere = |vm: Option<&Instance>| vm.and_then(subnet_of).as_ref() != Some(&present);
         if self.attached.is_empty() && failing(compute, layout.site, nodes, is_elsewhere).await?.is_empty() {
             return Ok(());
         }
@@ -61,16 +67,17 @@ impl Survey {
         layout: &Layout<'_>,
         nodes: &BTreeSet<Host>,
     ) -> Result<(), Problem> {
-        let new: BTreeSet<&str> = layout.site.node_tags.iter().map(String::as_str).collect();
-        let rules = self.ours(&layout.mark).chain(self.ours(&layout.shared_mark));
-        let targets = rules.filter(|(id, _)| id.kind == Kind::Firewall).map(|(_, rule)| tags(&rule["targetTags"]));
+        let new: BTreeSet<String> = layout.site.node_tags.iter().cloned().collect();
+        let rules = self.marked::<Firewall>(&layout.mark).chain(self.marked(&layout.shared_mark));
+        let targets = rules.map(|(_, rule)| BTreeSet::from_iter(rule.target_tags));
         let old: BTreeSet<_> = targets.filter(|old| *old != new).collect();
         if old.is_empty() {
             return Ok(());
         }
-        let stays_covered = |vm: Option<&Value>| {
-            let Some(held) = vm.map(|vm| tags(&vm["tags"]["items"])) else { return true };
-            let covers = |targets: &BTreeSet<&str>| targets.is_empty() || !targets.is_disjoint(&held);
+        let stays_covered = |vm: Option<&Instance>| {
+            let Some(vm) = vm else { return true };
+            let covers =
+                |tags: &BTreeSet<String>| tags.is_empty() || vm.tags.items.iter().any(|tag| tags.contains(tag));
             covers(&new) || !old.iter().any(covers)
         };
         let Some(vm) = failing(compute, layout.site, nodes, stays_covered).await?.pop_first() else { return Ok(()) };
@@ -83,12 +90,8 @@ impl Survey {
     }
 }
 
-fn subnet_of(vm: &Value) -> Option<Id> {
-    Id::from_link(&vm["networkInterfaces"][0]["subnetwork"])
-}
-
-fn tags(list: &Value) -> BTreeSet<&str> {
-    items(list).iter().filter_map(Value::as_str).collect()
+fn subnet_of(vm: &Instance) -> Option<Id> {
+    vm.network_interfaces.first()?.subnetwork.id()
 }
 
 /// The VMs that fail a test, by a direct read. The test gets nothing for a VM that has gone.
@@ -96,14 +99,14 @@ async fn failing(
     compute: &Compute,
     site: &Site,
     hosts: &BTreeSet<Host>,
-    passes: impl Fn(Option<&Value>) -> bool,
+    passes: impl Fn(Option<&Instance>) -> bool,
 ) -> Result<BTreeSet<Id>, Error> {
-    let mut doubtful: BTreeSet<Id> = hosts.iter().map(|host| site.instance(host)).collect();
-    if doubtful.len() > FEW_VMS {
+    let mut suspects: BTreeSet<Id> = hosts.iter().map(|host| site.instance(host)).collect();
+    if suspects.len() > FEW_VMS {
         let listed = compute.list(&site.project, Kind::Instance).await?;
-        doubtful.retain(|id| !listed.get(id).is_some_and(|vm| passes(Some(&vm))));
+        suspects.retain(|id| !listed.get(id).is_some_and(|vm| passes(Some(&Instance::from_json(&vm)))));
     }
-    let vms = compute.get_all(doubtful.clone()).await?;
-    doubtful.retain(|id| !passes(vms.get(id)));
-    Ok(doubtful)
+    let vms = compute.get_all(suspects.clone()).await?;
+    suspects.retain(|id| !passes(vms.read(id).as_ref()));
+    Ok(suspects)
 }

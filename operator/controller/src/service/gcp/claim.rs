@@ -10,14 +10,14 @@ use crate::kubernetes::{Event, Handle};
 use crate::reconciler::PassOutcome;
 use crate::service::object::{MARKER, ServiceObject};
 
-const STRANDED: &str = "The cloud controller manager built this load balancer, and Plimsoll leaves it alone. With that \
+const ABANDONED: &str = "The cloud controller manager built this load balancer, and Plimsoll leaves it alone. With that \
     service controller off, its backends do not follow the nodes and its deletion hangs. Switch the controller on, \
     delete the Service, and create it anew with a loadBalancerClass.";
 
 /// How the pass ends, if nothing may be written to the Service. Not even a failure goes on its status.
-pub async fn stand_aside(context: &Context, handle: &Handle<ServiceObject>) -> Option<PassOutcome> {
-    if context.caches.is_newly_stranded(&handle.object) {
-        handle.publish(Event::Warning("Unmanaged", STRANDED.to_owned())).await;
+pub async fn skip_unless_ours(context: &Context, handle: &Handle<ServiceObject>) -> Option<PassOutcome> {
+    if context.caches.is_newly_abandoned(&handle.object) {
+        handle.publish(Event::Warning("Unmanaged", ABANDONED.to_owned())).await;
     }
     match is_held_by_another(context, &handle.object).await {
         Ok(is_theirs) => (is_theirs || !context.caches.manages(&handle.object)).then_some(PassOutcome::Waiting),

@@ -48,12 +48,12 @@ pub async fn run(context: Arc<Context>, concurrency: u16) {
 
 impl Reconcile<ServiceObject> for Context {
     fn manages(&self, service: &ServiceObject) -> bool {
-        self.caches.manages(service) || self.caches.scope.strands(&service.0)
+        self.caches.manages(service) || self.caches.scope.is_abandoned(&service.0)
     }
 
     async fn pass(&self, handle: &mut Handle<ServiceObject>) -> Result<PassOutcome, PassError> {
         self.caches.note_targets(&handle.object);
-        if let Some(outcome) = claim::stand_aside(self, handle).await {
+        if let Some(outcome) = claim::skip_unless_ours(self, handle).await {
             self.caches.probe_users.leave(&key_of(&handle.object));
             return Ok(outcome);
         }

@@ -15,7 +15,7 @@ use crate::service::object::ServiceObject;
 
 pub const NOT_OURS: &str = "It asks for no load balancer of a kind that is enabled, so the controller leaves it alone.";
 const SERVED_BY_ANOTHER: &str = "Another controller has built its load balancer, so ours leaves it alone.";
-const STAND_IN_NODE: &str = "NODE";
+const PLACEHOLDER_NODE: &str = "NODE";
 
 pub async fn preview(context: &Context, service: &ServiceObject) -> Result<Preview, Problem> {
     if is_held_by_another(context, service).await? {
@@ -50,7 +50,8 @@ pub fn offline(place: &Site, scope: Scope, service: &ServiceObject) -> Result<Pr
     let Some(side) = scope.side_of(&service.0) else { return Ok(Preview::nothing(NOT_OURS)) };
     let layout = Layout::new(place, &service.namespace().unwrap_or_default(), &service.name_any());
     let settings = Settings::new(&service.0, side, layout)?;
-    let host = Host { zone: assumed::zones(&place.region).pop_first().unwrap_or_default(), name: STAND_IN_NODE.into() };
+    let host =
+        Host { zone: assumed::zones(&place.region).pop_first().unwrap_or_default(), name: PLACEHOLDER_NODE.into() };
     let pods = Some(Pods { count: 1, nodes: [host.name.clone()].into() });
     let nodes = [(host.name.clone(), host)].into();
     let selection = Selection { side, policy: settings.request.policy, nodes, pods, salt: String::new() };
@@ -58,6 +59,6 @@ pub fn offline(place: &Site, scope: Scope, service: &ServiceObject) -> Result<Pr
     let Assumed { survey, assumptions } = Survey::assume(&settings);
     let Blueprint { graphs, mut remarks, .. } = Blueprint::build(&settings, &survey, &selection)?;
     remarks.extend(assumptions);
-    remarks.push(format!("{STAND_IN_NODE} stands in for the nodes, and the hashes in names will differ."));
+    remarks.push(format!("{PLACEHOLDER_NODE} stands in for the nodes, and the hashes in names will differ."));
     Ok(Preview { plan: graphs.plan(&settings.layout.mark)?, graphs, remarks })
 }

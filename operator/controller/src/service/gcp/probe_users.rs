@@ -53,7 +53,7 @@ impl ProbeUsers {
     }
 
     /// Whether the Service's plan removes what another has come to need.
-    pub fn object_to(&self, remover: &Key) -> bool {
+    pub fn must_stop(&self, remover: &Key) -> bool {
         let state = self.0.borrow();
         state.removers.contains(remover) && !state.users.is_empty()
     }

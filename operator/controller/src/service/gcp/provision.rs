@@ -47,8 +47,8 @@ pub async fn pass(context: &Context, handle: &mut Handle<ServiceObject>, side: S
             let knows_its_nodes = problem.reason != Fault::LocationLocked;
             if knows_its_nodes && !problem.reason.is_transient() && !handle.object.ingress().is_empty() {
                 // The refusal is what the user needs to see.
-                let kept_up = keep_up(context, &compute, handle).await;
-                let _ = kept_up.inspect_err(|error| tracing::warn!(%error, "Cannot move the endpoints"));
+                let moved = move_endpoints(context, &compute, handle).await;
+                let _ = moved.inspect_err(|error| tracing::warn!(%error, "Cannot move the endpoints"));
             }
             stop_unplanned(handle, &problem).await
         }
@@ -108,22 +108,26 @@ pub async fn prepare(
     survey.check_subnet(compute, &settings.layout, &nodes).await?;
     workload.check_region()?;
     survey.check_tags(compute, &settings.layout, &nodes).await?;
-    let unfit = survey.vet(compute, &workload.site, &mut selection).await?;
+    let unusable = survey.drop_unusable_nodes(compute, &workload.site, &mut selection).await?;
     let mut blueprint = Blueprint::build(&settings, &survey, &selection)?;
-    blueprint.remarks.extend(left_out(&unfit, &workload.site.subnet));
+    blueprint.remarks.extend(left_out(&unusable, &workload.site.subnet));
     let plan = blueprint.graphs.plan(&settings.layout.mark)?;
     Ok((survey, blueprint, plan))
 }
 
 /// A refused Service's endpoints still follow the nodes, or the next upgrade would leave it without any.
-async fn keep_up(context: &Context, compute: &Compute, handle: &mut Handle<ServiceObject>) -> Result<(), Problem> {
+async fn move_endpoints(
+    context: &Context,
+    compute: &Compute,
+    handle: &mut Handle<ServiceObject>,
+) -> Result<(), Problem> {
     context.caches.check_region()?;
     let layout = context.caches.layout(&handle.object);
-    let survey = Survey::take_for_upkeep(compute, &layout).await?;
-    let Some((side, policy)) = survey.standing(&layout) else { return Ok(()) };
+    let survey = Survey::take_for_endpoints(compute, &layout).await?;
+    let Some((side, policy)) = survey.current_side_and_policy(&layout) else { return Ok(()) };
     let mut selection = context.caches.selection(&handle.object, side, policy);
-    survey.vet(compute, layout.site, &mut selection).await?;
-    let graphs = survey.upkeep(&layout, selection);
+    survey.drop_unusable_nodes(compute, layout.site, &mut selection).await?;
+    let graphs = survey.move_endpoints(&layout, selection);
     let plan = graphs.plan(&layout.mark)?;
     let progress = execution(context, &handle.object, compute, &survey, &graphs, &plan).run(handle, |_, _, _| {}).await;
     failure_of(&plan, &progress, |_| true).map_or(Ok(()), Err)

@@ -38,7 +38,7 @@ struct Targets {
     nodes_with_pods: BTreeSet<String>,
     /// Whether a sweep may have removed what the pass counted on.
     were_swept: bool,
-    is_known_as_stranded: bool,
+    is_known_as_abandoned: bool,
 }
 
 impl ServiceObject {
@@ -126,7 +126,7 @@ impl Workload {
         let cached = self.services.store.get(&key_of(planned));
         cached.as_deref().and_then(decoded).is_some_and(|now| now.revision() == planned.revision())
             && !self.has_a_pod_on_a_new_node(planned)
-            && !self.probe_users.object_to(&key_of(planned))
+            && !self.probe_users.must_stop(&key_of(planned))
     }
 
     /// Under `Local`, such a pod gets no traffic until its node is attached.
@@ -141,10 +141,10 @@ impl Workload {
         self.probe_users.leave(key);
     }
 
-    /// Whether the Service is stranded, and this is the first to ask.
-    pub fn is_newly_stranded(&self, service: &ServiceObject) -> bool {
-        self.scope.strands(&service.0)
-            && !std::mem::replace(&mut self.targets().entry(key_of(service)).or_default().is_known_as_stranded, true)
+    /// Whether the Service is abandoned, and this is the first to ask.
+    pub fn is_newly_abandoned(&self, service: &ServiceObject) -> bool {
+        self.scope.is_abandoned(&service.0)
+            && !std::mem::replace(&mut self.targets().entry(key_of(service)).or_default().is_known_as_abandoned, true)
     }
 
     pub fn check_project(&self) -> Result<(), Problem> {
