@@ -3,76 +3,11 @@
 use std::cmp::Ordering;
 use std::fmt::{self, Display, Formatter};
 
-use serde_json::{Value, json};
-use strum::{EnumIter, IntoEnumIterator};
+use plimsoll_engine::{ResourceId, Schema};
+use serde_json::Value;
+use strum::IntoEnumIterator;
 
-const NETWORK: &str = "Microsoft.Network";
-const COMPUTE: &str = "Microsoft.Compute";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumIter, strum::Display)]
-pub enum Kind {
-    #[strum(to_string = "public IP")]
-    PublicIp,
-    #[strum(to_string = "public IP prefix")]
-    Prefix,
-    #[strum(to_string = "backend pool")]
-    Pool,
-    #[strum(to_string = "load balancer")]
-    LoadBalancer,
-    #[strum(to_string = "security group")]
-    SecurityGroup,
-    #[strum(to_string = "virtual network")]
-    Network,
-    #[strum(to_string = "network interface")]
-    Interface,
-    #[strum(to_string = "VM")]
-    Vm,
-    #[strum(to_string = "scale set instance")]
-    Instance,
-    #[strum(to_string = "scale set")]
-    ScaleSet,
-}
-
-impl Kind {
-    pub fn collection(self) -> &'static str {
-        match self {
-            Self::PublicIp => "publicIPAddresses",
-            Self::Prefix => "publicIPPrefixes",
-            Self::Pool => "backendAddressPools",
-            Self::LoadBalancer => "loadBalancers",
-            Self::SecurityGroup => "networkSecurityGroups",
-            Self::Network => "virtualNetworks",
-            Self::Interface => "networkInterfaces",
-            Self::Vm | Self::Instance => "virtualMachines",
-            Self::ScaleSet => "virtualMachineScaleSets",
-        }
-    }
-
-    pub(crate) fn is_compute(self) -> bool {
-        matches!(self, Self::Vm | Self::Instance | Self::ScaleSet)
-    }
-
-    pub(crate) fn api_version(self) -> &'static str {
-        if self.is_compute() { "2025-04-01" } else { "2025-05-01" }
-    }
-
-    /// The path that lists all of this kind, in any resource group.
-    pub(crate) fn in_subscription(self, subscription: &str) -> String {
-        format!("/subscriptions/{subscription}/providers/{}/{}", self.provider(), self.collection())
-    }
-
-    fn provider(self) -> &'static str {
-        if self.is_compute() { COMPUTE } else { NETWORK }
-    }
-
-    fn container(self) -> Option<Self> {
-        match self {
-            Self::Pool => Some(Self::LoadBalancer),
-            Self::Instance => Some(Self::ScaleSet),
-            _ => None,
-        }
-    }
-}
+use crate::resources::{Kind, Put, Reference};
 
 /// A path that keeps its spelling, and is compared without regard to letter case.
 #[derive(Clone, Debug)]
@@ -156,9 +91,9 @@ impl Id {
         }
         let kind_of = |container: Option<Kind>, collection: &str| {
             Kind::iter().find(|kind| {
-                kind.container() == container
+                kind.collection().eq_ignore_ascii_case(collection)
                     && kind.provider().eq_ignore_ascii_case(provider)
-                    && kind.collection().eq_ignore_ascii_case(collection)
+                    && kind.container() == container
             })
         };
         let outer = Group::new(subscription, group).id(kind_of(None, collection)?, name);
@@ -171,9 +106,9 @@ impl Id {
         Some(inner.unwrap_or(outer))
     }
 
-    /// The resource that an object's `id` lies in.
-    pub(crate) fn of(object: &Value) -> Option<Self> {
-        Self::within(object["id"].as_str()?)
+    /// The resource that a reference leads into.
+    pub fn of(reference: &Reference) -> Option<Self> {
+        Self::within(&reference.id)
     }
 
     pub fn path(&self) -> &str {
@@ -198,12 +133,45 @@ impl Id {
         Some(Self::new(self.kind.container()?, self.path().rsplitn(3, '/').nth(2)?.to_owned()))
     }
 
-    pub(crate) fn reference(&self) -> Value {
-        json!({"id": self.path()})
+    pub(crate) fn reference(&self) -> Reference {
+        Reference { id: self.path().to_owned() }
     }
 
-    pub(crate) fn reference_to(&self, collection: &str, name: &str) -> Value {
-        json!({"id": format!("{}/{collection}/{name}", self.path())})
+    pub(crate) fn reference_to(&self, collection: &str, name: &str) -> Reference {
+        Reference { id: format!("{}/{collection}/{name}", self.path()) }
+    }
+}
+
+impl ResourceId for Id {
+    type Call = Put;
+
+    fn schema(&self) -> &'static Schema<Put> {
+        &self.kind.description().schema
+    }
+
+    fn parent(&self) -> Option<Self> {
+        None
+    }
+
+    /// A pool is in use as a part of its load balancer.
+    fn references(&self, body: &Value) -> Vec<Self> {
+        let linked = self.kind.description().links.into_iter().flat_map(|field| linked_by(field, body));
+        linked.map(|id| id.container().unwrap_or(id)).collect()
+    }
+}
+
+/// What the fields of this name lead to, at any depth. Each is a reference, a list of them, or edits to such a list.
+fn linked_by(field: &str, value: &Value) -> Vec<Id> {
+    let target = |reference: &Value| Id::within(reference["id"].as_str()?);
+    match (value, value.get(field)) {
+        (_, Some(Value::Array(references))) => references.iter().filter_map(target).collect(),
+        (_, Some(one @ Value::Object(edits))) => {
+            let joined = edits.iter().filter(|(_, edit)| !edit.is_null()).filter_map(|(id, _)| Id::within(id));
+            target(one).into_iter().chain(joined).collect()
+        }
+        (Value::Array(list), _) => list.iter().flat_map(|item| linked_by(field, item)).collect(),
+        (Value::Object(fields), _) => fields.values().flat_map(|inner| linked_by(field, inner)).collect(),
+        _ => Vec::new(),
     }
 }
 
@@ -216,8 +184,8 @@ pub(crate) fn is_name(text: &str) -> bool {
 impl Display for Id {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self.container() {
-            Some(container) => write!(f, "{} {}/{}", self.kind, container.name(), self.name()),
-            None => write!(f, "{} {}", self.kind, self.name()),
+            Some(container) => write!(f, "{} {}/{}", self.kind.noun(), container.name(), self.name()),
+            None => write!(f, "{} {}", self.kind.noun(), self.name()),
         }
     }
 }

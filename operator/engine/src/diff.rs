@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value};
 
-use crate::{Change, Field, Foreign, Output, ResourceId, Shape, Unset, parts, path};
+use crate::parts::non_empty;
+use crate::{Change, Field, Foreign, Output, ResourceId, Shape, Unset, path};
 
 /// A value as far as a plan knows it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -113,7 +114,7 @@ fn satisfies<Call>(field: &Field<Call>, current: &Value, wanted: &Value) -> bool
             table(current) == table(wanted)
         }
         Shape::Keys => wanted.as_object().into_iter().flatten().all(|(key, value)| &current[key] == value),
-        Shape::Parts => parts::changes(current, wanted, field.canonical).next().is_none(),
+        Shape::Parts(list) => list.edits(current, wanted, field.canonical).next().is_none(),
     }
 }
 
@@ -144,7 +145,7 @@ pub(crate) fn merge<Call>(field: &Field<Call>, current: &Value, wanted: &Value) 
             items(wanted).iter().map(merge_entry).collect()
         }
         Shape::Keys => overlay(current, wanted.as_object().into_iter().flatten().map(|(key, value)| (&**key, value))),
-        Shape::Parts => parts::merge(current, wanted),
+        Shape::Parts(list) => list.merge(current, wanted),
     }
 }
 
@@ -162,17 +163,6 @@ fn overlay<'a>(base: &Value, ours: impl Iterator<Item = (&'a str, &'a Value)>) -
 
 pub(crate) fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
-}
-
-pub(crate) fn non_empty(value: &Value) -> Option<&Value> {
-    let empty = match value {
-        Value::Null | Value::Bool(false) => true,
-        Value::String(text) => text.is_empty(),
-        Value::Array(list) => list.is_empty(),
-        Value::Object(map) => map.is_empty(),
-        Value::Bool(true) | Value::Number(_) => false,
-    };
-    (!empty).then_some(value)
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use crate::{Action, Cause, FieldChange, Obstacle, Plan, Planned, ResourceId, Shape, Step, parts};
+use crate::{Action, Cause, FieldChange, Obstacle, Plan, Planned, ResourceId, Shape, Step};
 
 const NOT_YET_KNOWN: &str = "(known after create)";
 
@@ -57,14 +57,9 @@ impl<Id: ResourceId> Display for Cause<Id> {
 
 impl<Id: ResourceId> Display for FieldChange<Id> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        if let (Shape::Parts, Planned::Known(wanted)) = (self.field.shape, &self.to) {
-            let changes = parts::changes(&self.from, wanted, self.field.canonical);
-            return write!(
-                f,
-                "{}: {}",
-                self.field.path,
-                joined(changes.map(|(name, fate)| format!("{fate} {name:?}")))
-            );
+        if let (Shape::Parts(list), Planned::Known(wanted)) = (self.field.shape, &self.to) {
+            let edits = list.edits(&self.from, wanted, self.field.canonical);
+            return write!(f, "{}: {}", self.field.path, joined(edits.map(|(key, edit)| format!("{edit} {key:?}"))));
         }
         write!(f, "{}: {} -> ", self.field.path, self.from)?;
         match &self.to {

@@ -4,6 +4,8 @@ use std::fmt::{Debug, Display};
 
 use serde_json::Value;
 
+use crate::parts::List;
+
 /// Names one resource, and through it the rules of its kind.
 pub trait ResourceId: Clone + Ord + Debug + Display {
     /// The cloud's calls that change a resource in place.
@@ -121,9 +123,9 @@ pub enum Shape {
     },
     /// A map of which only the wanted keys are ours. A wanted null removes its key.
     Keys,
-    /// A list of named [parts](crate::parts) that are written along with their document, of which only the wanted
+    /// A list of [parts](crate::parts) that are written along with their document, of which only the wanted
     /// ones are ours.
-    Parts,
+    Parts(&'static List),
 }
 
 /// What becomes of the entries in a list that someone else added: those that are neither wanted nor

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::{OwnedKeys, Replacement, ResourceId, Shape, keep_foreign, path};
+use crate::{Output, OwnedKeys, Replacement, ResourceId, keep_foreign};
 
 /// The resources that should exist. Whatever else is ours gets deleted, so the empty graph is a teardown.
 #[derive(Clone, Debug)]
@@ -51,7 +51,7 @@ impl<Id: ResourceId> Wanted<Id> {
     }
 
     /// Holds back whatever happens to `id` until the work on `earlier` is done, as in "attach before detach". All such
-    /// wishes are dropped from a plan in which they contradict what the resources' own references demand.
+    /// delays are dropped from a plan in which they contradict what the resources' own references demand.
     pub fn postpone(&mut self, id: &Id, earlier: impl IntoIterator<Item = Id>) {
         self.postponed.entry(id.clone()).or_default().extend(earlier);
     }
@@ -83,7 +83,7 @@ impl<Id: ResourceId> Wanted<Id> {
         self.managed.get_mut(id).map(|node| &mut node.body)
     }
 
-    /// Takes back the wish for a managed resource.
+    /// Takes back the request for a managed resource.
     pub fn forget(&mut self, id: &Id) {
         self.managed.remove(id);
     }
@@ -126,21 +126,5 @@ impl<Id: ResourceId> Node<Id> {
     pub(crate) fn dependencies(&self, id: &Id) -> BTreeSet<Id> {
         let sources = self.inputs.values().map(|output| output.of.clone());
         id.references(&self.body).into_iter().chain(id.parent()).chain(sources).collect()
-    }
-}
-
-/// A field of another resource, such as an allocated IP address.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Output<Id> {
-    pub of: Id,
-    pub path: &'static str,
-}
-
-impl<Id: ResourceId> Output<Id> {
-    /// The output as a value for `field` of `taker`. A set takes it as its only item.
-    pub(crate) fn read(&self, source: &Value, taker: &Id, field: &str) -> Option<Value> {
-        let value = Some(path::get(source, self.path).clone()).filter(|value| !value.is_null())?;
-        let is_set = taker.schema().fields.iter().any(|f| f.path == field && matches!(f.shape, Shape::Set));
-        Some(if is_set { vec![value].into() } else { value })
     }
 }

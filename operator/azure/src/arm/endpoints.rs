@@ -1,11 +1,25 @@
 //! Where a cloud's Resource Manager and login are.
 
-use serde_json::Value;
+use serde::Deserialize;
 use url::Url;
 
 use super::error::{Error, causes};
 use crate::config::{Place, secure_url};
-use crate::{is, text};
+
+/// As `/metadata/endpoints` lists it.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Cloud {
+    name: String,
+    authentication: Authentication,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Authentication {
+    login_endpoint: String,
+    audiences: Vec<String>,
+}
 
 #[derive(Clone, Debug)]
 pub struct Endpoints {
@@ -29,14 +43,14 @@ impl Endpoints {
     async fn ask(resource_manager: &Url, cloud: Option<&str>, http: &reqwest::Client) -> Result<Self, String> {
         let url =
             format!("{}/metadata/endpoints?api-version=2019-05-01", resource_manager.as_str().trim_end_matches('/'));
-        let reply = async { http.get(url).send().await?.error_for_status()?.json::<Vec<Value>>().await };
+        let reply = async { http.get(url).send().await?.error_for_status()?.json::<Vec<Cloud>>().await };
         let clouds = reply.await.map_err(|error| causes(&error))?;
         // Azure lists its public cloud as AzureCloud, which azure.json calls AzurePublicCloud.
-        let entry = clouds.iter().find(|entry| cloud.is_none_or(|cloud| is(&entry["name"], cloud)));
+        let entry = clouds.iter().find(|entry| cloud.is_none_or(|cloud| entry.name.eq_ignore_ascii_case(cloud)));
         let entry = entry.or(clouds.first().filter(|_| clouds.len() == 1));
         let entry = entry.ok_or("it lists no cloud of the name in azure.json's cloud")?;
-        let login = &entry["authentication"];
-        Self::new(resource_manager.as_str(), text(&login["loginEndpoint"]), text(&login["audiences"][0]))
+        let login = &entry.authentication;
+        Self::new(resource_manager.as_str(), &login.login_endpoint, login.audiences.first().map_or("", String::as_str))
     }
 
     fn new(resource_manager: &str, login: &str, audience: &str) -> Result<Self, String> {

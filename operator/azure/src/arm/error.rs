@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Problem, Reason, items, text};
+use crate::{Problem, Reason};
 
 const ABSENCE: [&str; 4] = ["ResourceNotFound", "ResourceGroupNotFound", "ParentResourceNotFound", "NotFound"];
 /// Words in an error code, and what they mean. The first that matches wins.
@@ -50,8 +50,11 @@ impl Error {
     /// From an HTTP reply, or with status 200 from an operation that has failed.
     pub fn from_reply(status: u16, body: &Value) -> Self {
         let error = field(body, "error");
-        let entries: Vec<&Value> = [error].into_iter().chain(items(field(error, "details"))).collect();
-        let codes = entries.iter().map(|entry| text(field(entry, "code")).to_owned());
+        let entries = [error].into_iter().chain(field(error, "details").as_array().into_iter().flatten());
+        let entries =
+            entries.map(|entry| ["code", "message"].map(|key| field(entry, key).as_str().unwrap_or_default()));
+        let entries: Vec<[&str; 2]> = entries.collect();
+        let codes = entries.iter().map(|[code, _]| (*code).to_owned());
         let codes: Vec<String> = codes.filter(|code| !code.is_empty()).collect();
         let has = |word: &str| codes.iter().any(|code| code.to_lowercase().contains(&word.to_lowercase()));
         let meaning = MEANINGS.iter().find(|(word, _)| has(word)).map(|(_, reason)| *reason);
@@ -64,8 +67,7 @@ impl Error {
             _ if codes.is_empty() => Reason::CloudUnavailable,
             (_, meaning) => meaning.unwrap_or(Reason::RequestRejected),
         };
-        let said = entries.iter().map(|entry| (text(field(entry, "code")), text(field(entry, "message"))));
-        let said: Vec<String> = said.map(|(code, message)| format!("{code}: {message}")).collect();
+        let said: Vec<String> = entries.iter().map(|[code, message]| format!("{code}: {message}")).collect();
         let message =
             if codes.is_empty() { format!("HTTP status {status}, with no error code") } else { said.join(" ") };
         Self { reason, codes, message }

@@ -2,10 +2,11 @@
 
 mod endpoints;
 mod error;
-mod holds;
+mod message;
 mod operation;
-mod pace;
+mod rate_limiter;
 mod read;
+mod throttled;
 mod token;
 mod transport;
 mod write;

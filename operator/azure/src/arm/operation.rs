@@ -2,19 +2,26 @@
 
 use std::time::Duration;
 
+use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::transport::{Reply, Request, backoff};
-use super::{Arm, Error};
-use crate::{Reason, text};
+use super::error::Error;
+use super::message::{Reply, Request};
+use super::transport::{Arm, BACKOFF};
+use crate::Reason;
+
+#[derive(Default, Deserialize)]
+struct Operation {
+    status: String,
+}
 
 impl Arm {
-    /// Sends a write, and waits up to `patience` for its operation. Returns the body of the first reply.
-    pub(super) async fn operate(&self, request: &Request<'_>, patience: Duration) -> Result<Value, Error> {
+    /// Sends a write, and waits up to `limit` for its operation. Returns the body of the first reply.
+    pub(super) async fn operate(&self, request: &Request<'_>, limit: Duration) -> Result<Value, Error> {
         let started = Instant::now();
         let accepted = self.send(request).await?;
-        let ended = timeout(patience, self.follow(&accepted)).await;
+        let ended = timeout(limit, self.follow(&accepted)).await;
         let outcome = ended.map_err(|_| Error::new(Reason::CloudBusy, "its operation is still running"))?;
         self.meter.operation(&request.name, started.elapsed());
         outcome.map(|()| accepted.body)
@@ -28,8 +35,8 @@ impl Arm {
         let request = Request::get("operations.get".to_owned(), self.link(link).await?);
         let (mut asked, mut attempt) = (accepted.retry_after(), 0);
         loop {
+            sleep(asked.unwrap_or_else(|| BACKOFF.delay(attempt))).await;
             attempt += 1;
-            sleep(asked.unwrap_or_else(|| backoff(attempt))).await;
             let reply = match self.send(&request).await {
                 Err(error) if error.reason == Reason::RateLimited => continue,
                 // A poll that fails says nothing about the write.
@@ -38,7 +45,8 @@ impl Arm {
                 }
                 reply => reply?,
             };
-            match (status_link, text(&reply.body["status"]).to_ascii_lowercase().as_str()) {
+            let operation = Operation::deserialize(&reply.body).unwrap_or_default();
+            match (status_link, operation.status.to_ascii_lowercase().as_str()) {
                 (None, _) if reply.status != 202 => return Ok(()),
                 (Some(_), "succeeded") => return Ok(()),
                 (Some(_), "failed") => return Err(Error::from_reply(reply.status, &reply.body)),

@@ -1,20 +1,30 @@
 //! Reads. A resource counts as absent only when Resource Manager says so.
 
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::transport::Request;
-use super::{Arm, Error};
+use super::error::Error;
+use super::message::Request;
+use super::transport::Arm;
+use crate::resources::Reference;
 use crate::{Id, Kind};
 
 /// Far more than any list has, so that one whose pages go round in a circle ends.
 const MOST_PAGES: usize = 1000;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Page {
+    value: Vec<Value>,
+    next_link: Option<String>,
+}
 
 impl Arm {
     pub async fn get(&self, id: &Id) -> Result<Option<Value>, Error> {
         let read = async {
             let url = self.url(id.kind, id.path()).await?;
             match self.send(&Request::get(format!("{}.get", id.kind.collection()), url)).await {
-                Ok(reply) if is_resource(&reply.body) => Ok(Some(reply.body)),
+                Ok(reply) if id_of(&reply.body).is_some() => Ok(Some(reply.body)),
                 Ok(_) => Err(Error::unavailable("the reply is not a resource")),
                 Err(error) if error.shows_absence() => Ok(None),
                 Err(error) => Err(error),
@@ -29,7 +39,7 @@ impl Arm {
     }
 
     async fn pages(&self, kind: Kind, collection: &str) -> Result<Vec<(Id, Value)>, Error> {
-        let garbled = || Error::unavailable("the reply is not a list of resources");
+        let malformed = || Error::unavailable("the reply is not a list of resources");
         let mut request = Request::get(format!("{}.list", kind.collection()), self.url(kind, collection).await?);
         if kind == Kind::Instance {
             // It has the power state.
@@ -37,15 +47,16 @@ impl Arm {
         }
         let mut all = Vec::new();
         for page in 0..MOST_PAGES {
-            let mut body = match self.send(&request).await {
+            let body = match self.send(&request).await {
                 Err(error) if page == 0 && error.shows_absence() => return Ok(all),
                 reply => reply?.body,
             };
-            let Some(Value::Array(resources)) = body.get_mut("value").map(Value::take) else { return Err(garbled()) };
-            for resource in resources {
-                all.push((Id::of(&resource).filter(|_| is_resource(&resource)).ok_or_else(garbled)?, resource));
+            let page: Page = serde_json::from_value(body).map_err(|_| malformed())?;
+            for resource in page.value {
+                // One without an id could be any, so the list would prove no absence.
+                all.push((id_of(&resource).ok_or_else(malformed)?, resource));
             }
-            match body["nextLink"].as_str() {
+            match page.next_link.as_deref() {
                 None | Some("") => return Ok(all),
                 Some(link) => request.url = self.link(link).await?,
             }
@@ -54,6 +65,6 @@ impl Arm {
     }
 }
 
-fn is_resource(body: &Value) -> bool {
-    body["id"].is_string() && body["properties"].is_object()
+fn id_of(resource: &Value) -> Option<Id> {
+    Id::of(&Reference::deserialize(resource).ok()?)
 }

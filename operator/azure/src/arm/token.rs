@@ -28,7 +28,7 @@ const DEADLINE: Duration = Duration::from_secs(30);
 pub struct Tokens {
     config: Config,
     http: reqwest::Client,
-    metadata: Detour,
+    metadata: FixedHost,
     /// It keeps its token until shortly before that expires.
     credential: Mutex<Option<Arc<dyn TokenCredential>>>,
 }
@@ -36,7 +36,7 @@ pub struct Tokens {
 impl Tokens {
     /// `direct` must use no proxy, since only the machine itself can reach its metadata service.
     pub fn new(config: Config, http: reqwest::Client, direct: reqwest::Client, metadata: Url) -> Self {
-        Self { config, http, metadata: Detour { http: direct, base: metadata }, credential: Mutex::default() }
+        Self { config, http, metadata: FixedHost { http: direct, base: metadata }, credential: Mutex::default() }
     }
 
     pub async fn get(&self, endpoints: &Endpoints) -> Result<Secret, Error> {
@@ -63,7 +63,7 @@ impl Tokens {
     /// The file is read again, so that a new secret needs no restart.
     fn credential(&self, endpoints: &Endpoints) -> azure_core::Result<Arc<dyn TokenCredential>> {
         let latest = Config::load(&self.config.path, &self.config.site.cluster_name);
-        let login = Detour { http: self.http.clone(), base: endpoints.login.clone() };
+        let login = FixedHost { http: self.http.clone(), base: endpoints.login.clone() };
         Ok(match latest.map_or_else(|_| self.config.login.identity.clone(), |config| config.login.identity) {
             Identity::Secret { tenant, client, secret } => {
                 let options = ClientSecretCredentialOptions { client_options: login.into_options() };
@@ -115,12 +115,12 @@ impl ClientAssertion for TokenFile {
 
 /// Sends every request to `base`, whatever host it names. The library has the metadata address built in.
 #[derive(Clone, Debug)]
-struct Detour {
+struct FixedHost {
     http: reqwest::Client,
     base: Url,
 }
 
-impl Detour {
+impl FixedHost {
     fn into_options(self) -> ClientOptions {
         ClientOptions {
             transport: Some(Transport::new(Arc::new(self))),
@@ -133,7 +133,7 @@ impl Detour {
 }
 
 #[async_trait::async_trait]
-impl HttpClient for Detour {
+impl HttpClient for FixedHost {
     async fn execute_request(&self, request: &Request) -> azure_core::Result<AsyncRawResponse> {
         let mut url = self.base.clone();
         url.set_path(&format!("{}{}", self.base.path().trim_end_matches('/'), request.url().path()));

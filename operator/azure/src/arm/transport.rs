@@ -3,17 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::header::RETRY_AFTER;
-use http::{HeaderMap, HeaderName, Method};
-use plimsoll_cloud::Meter;
-use serde_json::Value;
+use http::Method;
+use plimsoll_cloud::{Backoff, Meter};
 use tokio::sync::OnceCell;
 use url::Url;
 
 use super::endpoints::Endpoints;
 use super::error::{Error, causes};
-use super::holds::{Holds, Limit};
-use super::pace::Pace;
+use super::message::{Reply, Request};
+use super::rate_limiter::RateLimiter;
+use super::throttled::{Limit, Throttled};
 use super::token::Tokens;
 use crate::config::Place;
 use crate::{Config, Kind, Reason};
@@ -23,52 +22,19 @@ const ATTEMPTS: u32 = 3;
 const ATTEMPTS_WHILE_THROTTLED: u32 = 8;
 /// For the subscription's buckets, which gain several tokens a second. A pass does not sit out a longer wait.
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
-/// The window of the longest limit. A longer `Retry-After` is not believed.
-const LONGEST_RETRY_AFTER: Duration = Duration::from_mins(5);
+/// For retries and polls.
+pub(super) const BACKOFF: Backoff = Backoff { first: Duration::from_millis(125), max: Duration::from_secs(4) };
 
 pub struct Arm {
     http: reqwest::Client,
     place: Place,
     endpoints: OnceCell<Endpoints>,
     tokens: Tokens,
-    reads: Pace,
-    writes: Pace,
-    deletes: Pace,
-    holds: Holds,
+    reads: RateLimiter,
+    writes: RateLimiter,
+    deletes: RateLimiter,
+    throttled: Throttled,
     pub(super) meter: Arc<dyn Meter>,
-}
-
-pub(super) struct Request<'a> {
-    /// Such as `loadBalancers.get`.
-    pub name: String,
-    pub method: Method,
-    pub url: Url,
-    pub condition: Option<(HeaderName, &'a str)>,
-    pub body: Option<&'a Value>,
-}
-
-impl Request<'_> {
-    pub fn get(name: String, url: Url) -> Self {
-        Self { name, method: Method::GET, url, condition: None, body: None }
-    }
-}
-
-pub(super) struct Reply {
-    pub status: u16,
-    pub headers: HeaderMap,
-    /// Null unless it is JSON.
-    pub body: Value,
-}
-
-impl Reply {
-    pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.get(name)?.to_str().ok()
-    }
-
-    pub fn retry_after(&self) -> Option<Duration> {
-        let seconds = self.header(RETRY_AFTER.as_str())?.trim().parse().ok().filter(|seconds| *seconds > 0)?;
-        Some(Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER))
-    }
 }
 
 impl Arm {
@@ -92,10 +58,10 @@ impl Arm {
             http,
             place: config.login.place.clone(),
             endpoints: OnceCell::new(),
-            reads: Pace::of_reads(),
-            writes: Pace::of_writes(),
-            deletes: Pace::of_deletes(),
-            holds: Holds::default(),
+            reads: RateLimiter::of_reads(),
+            writes: RateLimiter::of_writes(),
+            deletes: RateLimiter::of_deletes(),
+            throttled: Throttled::default(),
             meter,
         })
     }
@@ -122,7 +88,7 @@ impl Arm {
 
     /// Sends a request that is safe to repeat, again if it gets no usable answer.
     pub(super) async fn send(&self, request: &Request<'_>) -> Result<Reply, Error> {
-        let pace = match request.method {
+        let limiter = match request.method {
             Method::GET => &self.reads,
             Method::DELETE => &self.deletes,
             _ => &self.writes,
@@ -130,23 +96,23 @@ impl Arm {
         let mut attempt = 0;
         loop {
             attempt += 1;
-            self.holds.check(request)?;
-            let (error, asked) = match self.exchange(request, pace).await {
+            self.throttled.check(request)?;
+            let (error, asked) = match self.exchange(request, limiter).await {
                 Ok(reply) if (200..300).contains(&reply.status) => return Ok(reply),
                 Ok(reply) if reply.status == 401 && attempt == 1 => continue,
                 Ok(reply) => (Error::from_reply(reply.status, &reply.body), reply.retry_after()),
                 Err(error) => (error, None),
             };
-            let wait = asked.unwrap_or_default() + backoff(attempt);
+            let wait = asked.unwrap_or_default() + BACKOFF.delay(attempt - 1);
             match error.reason {
                 Reason::RateLimited => {
                     let (is_general, asked) = (error.throttles_the_subscription(), asked.unwrap_or(wait));
                     if !is_general || asked > LONGEST_PAUSE || attempt >= ATTEMPTS_WHILE_THROTTLED {
                         let general = is_general.then(|| Limit::Subscription(request.method.clone()));
-                        self.holds.add(general.unwrap_or_else(|| Limit::of_provider(request)), asked, &error);
+                        self.throttled.add(general.unwrap_or_else(|| Limit::of_provider(request)), asked, &error);
                         return Err(error);
                     }
-                    pace.pause(asked);
+                    limiter.pause(asked);
                 }
                 Reason::CloudUnavailable if attempt < ATTEMPTS => {}
                 _ => return Err(error),
@@ -155,8 +121,8 @@ impl Arm {
         }
     }
 
-    async fn exchange(&self, request: &Request<'_>, pace: &Pace) -> Result<Reply, Error> {
-        let _turn = pace.turn().await;
+    async fn exchange(&self, request: &Request<'_>, limiter: &RateLimiter) -> Result<Reply, Error> {
+        let _turn = limiter.turn().await;
         let token = self.tokens.get(self.endpoints().await?).await?;
         let mut builder = self.http.request(request.method.clone(), request.url.clone()).bearer_auth(token.secret());
         if let Some((header, value)) = &request.condition {
@@ -175,15 +141,10 @@ impl Arm {
         self.meter.call(&request.name, reply.as_ref().ok().map(|reply| reply.status));
         let reply = reply.map_err(|error| Error::unavailable(causes(&error.without_url())))?;
         tracing::trace!(call = request.name, path = request.url.path(), status = reply.status);
-        pace.observe(&reply.headers);
+        limiter.observe(&reply.headers);
         if reply.status == 401 {
             self.tokens.forget().await;
         }
         Ok(reply)
     }
-}
-
-/// 0.1 s at first, doubling to 3.2 s, with jitter.
-pub(super) fn backoff(attempt: u32) -> Duration {
-    Duration::from_millis(50 << attempt.clamp(1, 6)).mul_f64(0.75 + fastrand::f64() / 2.0)
 }

@@ -9,15 +9,16 @@ use plimsoll_engine::{Cloud, Observed, PartChange, ResourceId, path};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::transport::{Request, backoff};
-use super::{Arm, Error};
-use crate::kinds::STATE;
-use crate::{Id, Kind, Put, Reason, State};
+use super::error::Error;
+use super::message::Request;
+use super::transport::{Arm, BACKOFF};
+use crate::resources::{Provisioning, Resource, STATE};
+use crate::{Id, Kind, Put, Reason};
 
 /// One pass serves all Services, so it does not sit out a slow operation. The next one finds the resource busy.
-const PATIENCE: Duration = Duration::from_mins(3);
-const PATIENCE_WITH_MACHINES: Duration = Duration::from_secs(30);
-const PATIENCE_WITH_EARLIER_WRITES: Duration = Duration::from_secs(5);
+const OPERATION_TIMEOUT: Duration = Duration::from_mins(3);
+const MACHINE_TIMEOUT: Duration = Duration::from_secs(30);
+const EARLIER_WRITE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Carries out one plan.
 pub struct Writer<'a> {
@@ -57,11 +58,13 @@ impl Cloud<Id> for Writer<'_> {
 
     async fn settle(&self, id: &Id) -> Result<Option<Value>, Error> {
         let (started, mut attempt) = (Instant::now(), 0);
-        while started.elapsed() < PATIENCE_WITH_EARLIER_WRITES {
+        while started.elapsed() < EARLIER_WRITE_TIMEOUT {
+            sleep(BACKOFF.delay(attempt)).await;
             attempt += 1;
-            sleep(backoff(attempt)).await;
             let found = self.arm.get(id).await?;
-            if found.as_ref().is_none_or(|body| !State::of(body).is_busy()) {
+            let is_settled =
+                |body| Resource::<Provisioning>::read(body).is_ok_and(|it| !it.properties.state().is_busy());
+            if found.as_ref().is_none_or(is_settled) {
                 return Ok(found);
             }
         }
@@ -80,7 +83,7 @@ impl Writer<'_> {
         let name = format!("{}.{}", id.kind.collection(), if body.is_some() { "createOrUpdate" } else { "delete" });
         let request = Request { name, method, url: self.arm.url(id.kind, id.path()).await?, condition, body };
         let is_machine = id.kind.is_compute() || id.kind == Kind::Interface;
-        self.arm.operate(&request, if is_machine { PATIENCE_WITH_MACHINES } else { PATIENCE }).await
+        self.arm.operate(&request, if is_machine { MACHINE_TIMEOUT } else { OPERATION_TIMEOUT }).await
     }
 }
 

@@ -5,16 +5,19 @@ use std::net::IpAddr;
 
 use plimsoll_service::Side;
 
-use super::names::Family;
-use super::settings::Settings;
-use super::{Cluster, Host, Stem, Tenant};
+use super::cluster::Cluster;
+use super::managed::ManagedService;
+use super::names::NamePrefix;
+use super::nodes::NodeInfo;
+use super::spec::settings::Settings;
+use crate::resources::Family;
 use crate::{PoolType, Site};
 
 /// The defaults are those of a pool of nodes, which all Services share.
 pub trait Backend {
-    fn members(&self, cluster: &Cluster, tenant: &Tenant, family: Family) -> Members;
+    fn members(&self, cluster: &Cluster, service: &ManagedService, family: Family) -> Members;
 
-    fn pool(&self, site: &Site, _: &Tenant, family: Family) -> String {
+    fn pool(&self, site: &Site, _: &ManagedService, family: Family) -> String {
         node_pool(site, family)
     }
 
@@ -57,7 +60,7 @@ pub fn node_pool(site: &Site, family: Family) -> String {
 struct NodeInterfaces;
 
 impl Backend for NodeInterfaces {
-    fn members(&self, _: &Cluster, _: &Tenant, family: Family) -> Members {
+    fn members(&self, _: &Cluster, _: &ManagedService, family: Family) -> Members {
         Members::Machines(family)
     }
 }
@@ -65,10 +68,10 @@ impl Backend for NodeInterfaces {
 struct NodeAddresses;
 
 impl Backend for NodeAddresses {
-    fn members(&self, cluster: &Cluster, _: &Tenant, family: Family) -> Members {
-        let named = cluster.eligible_hosts().filter_map(|host| {
-            let address = host.address(family)?;
-            let name = Some(format!("{NODE_MARK}{}", host.name)).filter(|name| name.len() <= LONGEST_NAME);
+    fn members(&self, cluster: &Cluster, _: &ManagedService, family: Family) -> Members {
+        let named = cluster.eligible_nodes().filter_map(|node| {
+            let address = node.address(family)?;
+            let name = Some(format!("{NODE_MARK}{}", node.name)).filter(|name| name.len() <= LONGEST_NAME);
             Some((address, name.unwrap_or_else(|| format!("{NODE_MARK}{}", name_of(address)))))
         });
         Members::Addresses(named.collect())
@@ -78,12 +81,12 @@ impl Backend for NodeAddresses {
 struct PodAddresses;
 
 impl Backend for PodAddresses {
-    fn members(&self, _: &Cluster, tenant: &Tenant, _: Family) -> Members {
-        Members::Addresses(tenant.pods.addresses.iter().map(|address| (*address, name_of(*address))).collect())
+    fn members(&self, _: &Cluster, service: &ManagedService, _: Family) -> Members {
+        Members::Addresses(service.pods.addresses.iter().map(|address| (*address, name_of(*address))).collect())
     }
 
-    fn pool(&self, _: &Site, tenant: &Tenant, _: Family) -> String {
-        tenant.uid.clone()
+    fn pool(&self, _: &Site, service: &ManagedService, _: Family) -> String {
+        service.uid.clone()
     }
 
     fn delivery(&self, _: &Settings, _: Family) -> Delivery {
@@ -97,12 +100,12 @@ const NODE_MARK: &str = "plimsoll-";
 
 /// Whether we put an entry into a pool. One that is for a Node of this cluster is taken over.
 pub fn is_our_member(cluster: &Cluster, pool: &str, address: IpAddr, name: &str) -> bool {
-    if Stem::within(pool).is_some() {
+    if NamePrefix::within(pool).is_some() {
         return name.eq_ignore_ascii_case(&name_of(address));
     }
     let is_for =
-        |host: &Host| host.address(Family::of(address)) == Some(address) || host.name.eq_ignore_ascii_case(name);
-    name.to_lowercase().starts_with(NODE_MARK) || cluster.hosts.iter().any(is_for)
+        |node: &NodeInfo| node.address(Family::of(address)) == Some(address) || node.name.eq_ignore_ascii_case(name);
+    name.to_lowercase().starts_with(NODE_MARK) || cluster.nodes.iter().any(is_for)
 }
 
 fn name_of(address: IpAddr) -> String {

@@ -2,63 +2,71 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use super::managed::{Intent, ManagedService};
+use super::names::{NamePrefix, Owner, hash};
+use super::nodes::NodeInfo;
+use crate::resources::Family;
+use crate::{Group, Id, Kind, PoolType, Site};
 
-use super::names::Family;
-use super::tenant::Intent;
-use super::{Host, Owner, Stem, Tenant};
-use crate::{PoolType, Site};
+/// What a public IP's name of 80 characters leaves.
+const LONGEST_CLUSTER_NAME: usize = 35;
 
 pub struct Cluster<'a> {
-    pub(super) site: &'a Site,
-    pub(super) owner: &'a Owner,
-    pub(super) tenants: BTreeMap<Stem, Tenant>,
-    pub(super) hosts: Vec<Host>,
+    pub(crate) site: &'a Site,
+    pub(crate) owner: &'a Owner,
+    pub(crate) services: BTreeMap<NamePrefix, ManagedService>,
+    pub(crate) nodes: Vec<NodeInfo>,
 }
 
 impl<'a> Cluster<'a> {
-    /// `tenants` must be all of them: whatever else bears the owner's mark is swept.
-    pub fn new(site: &'a Site, owner: &'a Owner, mut tenants: Vec<Tenant>, hosts: Vec<Host>) -> Self {
-        let eligible = || hosts.iter().filter(|host| host.is_eligible());
-        let of_nodes = Family::BOTH.into_iter().filter(|family| eligible().any(|host| host.address(*family).is_some()));
+    /// `services` must be all of them: whatever else bears the owner's mark is swept.
+    pub fn new(site: &'a Site, owner: &'a Owner, mut services: Vec<ManagedService>, nodes: Vec<NodeInfo>) -> Self {
+        let eligible = || nodes.iter().filter(|node| node.is_eligible());
+        let of_nodes = Family::BOTH.into_iter().filter(|family| eligible().any(|node| node.address(*family).is_some()));
         let of_nodes: Vec<Family> = of_nodes.collect();
-        for tenant in &mut tenants {
-            let of_pods = [tenant.families[0]];
-            tenant.prefer_families(if site.pool_type == PoolType::PodIp { &of_pods } else { &of_nodes });
+        for service in &mut services {
+            let of_pods = [service.families[0]];
+            service.prefer_families(if site.pool_type == PoolType::PodIp { &of_pods } else { &of_nodes });
         }
-        let tenants = tenants.into_iter().map(|tenant| (tenant.stem.clone(), tenant)).collect();
-        Self { site, owner, tenants, hosts }
+        let services = services.into_iter().map(|service| (service.name_prefix.clone(), service)).collect();
+        Self { site, owner, services, nodes }
     }
 
-    pub fn postpone(&mut self, stem: &Stem) {
-        self.tenants.get_mut(stem).into_iter().for_each(Tenant::postpone);
+    pub fn postpone(&mut self, name_prefix: &NamePrefix) {
+        self.services.get_mut(name_prefix).into_iter().for_each(ManagedService::postpone);
     }
 
-    pub(super) fn is_held_still(&self, stem: &Stem) -> bool {
-        self.tenants.get(stem).is_some_and(|tenant| matches!(tenant.intent, Intent::Stay))
+    pub(crate) fn is_held_still(&self, name_prefix: &NamePrefix) -> bool {
+        self.services.get(name_prefix).is_some_and(|service| matches!(service.intent, Intent::Stay))
     }
 
     /// Where two Services want the same thing, the older gets it.
-    pub(super) fn oldest_first(&self) -> Vec<&Tenant> {
-        let mut tenants: Vec<&Tenant> = self.tenants.values().collect();
-        tenants.sort_by_key(|tenant| (tenant.created, &tenant.title));
-        tenants
+    pub(crate) fn oldest_first(&self) -> Vec<&ManagedService> {
+        let mut services: Vec<&ManagedService> = self.services.values().collect();
+        services.sort_by_key(|service| (service.created, &service.title));
+        services
     }
 
-    pub(super) fn eligible_hosts(&self) -> impl Iterator<Item = &Host> {
-        self.hosts.iter().filter(|host| host.is_eligible())
+    pub(crate) fn eligible_nodes(&self) -> impl Iterator<Item = &NodeInfo> {
+        self.nodes.iter().filter(|node| node.is_eligible())
     }
 
     /// The Service that a part of this name is for, if the part is ours. Without our mark, it is one that
     /// cloud-provider-azure made for a Service that we have taken over.
-    pub(super) fn stem_of(&self, name: &str) -> Option<Stem> {
-        Stem::within(name).filter(|stem| self.owner.has_marked(name) || self.tenants.contains_key(stem))
+    pub(crate) fn name_prefix_of(&self, name: &str) -> Option<NamePrefix> {
+        NamePrefix::within(name)
+            .filter(|name_prefix| self.owner.has_marked(name) || self.services.contains_key(name_prefix))
     }
 
-    /// Makes a new address outlast the loss of a zone, in a region that has zones.
-    pub(super) fn spread_over_zones(&self, address: &mut Value) {
-        if self.hosts.iter().any(|host| host.is_in_a_zone) {
-            address["zones"] = ["1", "2", "3"].into();
-        }
+    /// Those that make a new address outlast the loss of a zone, in a region that has zones.
+    pub(crate) fn zones(&self) -> Option<Vec<String>> {
+        self.nodes.iter().any(|node| node.is_in_a_zone).then(|| ["1", "2", "3"].map(str::to_owned).into())
+    }
+
+    /// The public IP that is made for a Service.
+    pub(crate) fn own_ip(&self, service: &ManagedService, group: &Group, family: Family, prefix: Option<&Id>) -> Id {
+        let cluster: String = self.site.cluster_name.chars().take(LONGEST_CLUSTER_NAME).collect();
+        let prefix = prefix.map(|prefix| format!("-{}", hash(&prefix.path().to_lowercase(), 3))).unwrap_or_default();
+        group.id(Kind::PublicIp, &format!("{cluster}-{}{prefix}{}", service.name_prefix, family.suffix()))
     }
 }

@@ -2,12 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use serde_json::Value;
-
-use super::ports::Protocol;
-use super::sheet::{Key, uses};
-use crate::kinds::FRONTENDS;
-use crate::text;
+use crate::resources::{Key, PartKind, Protocol, Rule};
 
 #[derive(Clone, Debug)]
 pub struct Listener {
@@ -21,21 +16,19 @@ pub struct Listener {
 }
 
 impl Listener {
-    /// None for any other part.
-    pub fn of(rule: &Value) -> Option<Self> {
-        let properties = &rule["properties"];
-        let port = |field: &str| u16::try_from(properties[field].as_u64()?).ok();
-        let ports = match (port("frontendPortRangeStart").zip(port("frontendPortRangeEnd")), port("frontendPort")) {
+    /// None for an outbound rule. One whose ports cannot be read may take any.
+    pub fn of(rule: &Rule) -> Option<Self> {
+        let ports = match (rule.frontend_port_range_start.zip(rule.frontend_port_range_end), rule.frontend_port) {
             (Some((start, end)), _) if end > 0 => start..=end,
-            (_, Some(0)) => 0..=u16::MAX,
-            (_, port) => port?..=port?,
+            (_, Some(port @ 1..)) => port..=port,
+            _ => 0..=u16::MAX,
         };
         Some(Self {
-            frontend: uses(rule).find(|key| key.0 == FRONTENDS)?,
-            protocol: text(&properties["protocol"]).parse().ok(),
+            frontend: Key::new(PartKind::Frontend, rule.frontend.as_ref()?.name()),
+            protocol: rule.protocol.parse().ok(),
             ports,
-            backend_port: port("backendPort").unwrap_or_default(),
-            floats: properties["enableFloatingIP"] == true,
+            backend_port: rule.backend_port,
+            floats: rule.enable_floating_ip,
         })
     }
 

@@ -1,7 +1,7 @@
 //! All `LoadBalancer` Services of a cluster, as one graph.
 //!
 //! ```text
-//! Cluster ─ Survey::take ─ Blueprint::build ─ plan ─ execute ─ Setbacks::learn
+//! Cluster ─ Snapshot::take ─ Blueprint::build ─ plan ─ execute ─ Failures::record
 //! ```
 //!
 //! Services share documents, and Azure takes or refuses a document whole. So a Service enters each one only when
@@ -9,45 +9,32 @@
 //! that is stuck at a step holds up no other, and each pass takes all Services one step further. It still
 //! loses whatever access its newest spec has taken away.
 
-mod access;
-mod addresses;
-mod annotations;
 mod backend;
-mod balancer;
 mod blueprint;
-mod claim;
-mod clients;
 mod cluster;
-mod doubts;
-mod draft;
-mod frontends;
-mod intake;
+mod failures;
 mod listener;
-mod machines;
+mod managed;
+mod named;
 mod names;
 mod nodes;
-mod order;
-mod pools;
-mod ports;
-mod probes;
+mod observe;
+mod preview;
 mod records;
-mod rehearsal;
-mod security;
-mod setbacks;
-mod settings;
-mod sheet;
-mod standing;
-mod survey;
-mod tenant;
-mod whereabouts;
+mod run;
+mod scope;
+mod snapshot;
+mod spec;
+mod unconfirmed;
 
-pub use blueprint::Blueprint;
+pub use blueprint::{Blueprint, Phase, Summary};
 pub use cluster::Cluster;
-pub use names::{Owner, Stem};
-pub use nodes::Host;
+pub use failures::Failures;
+pub use managed::{ManagedService, revision};
+pub use names::{NamePrefix, Owner};
+pub use nodes::NodeInfo;
+pub use preview::Preview;
 pub use records::{RECORDS, Record, first_records};
-pub use rehearsal::Rehearsal;
-pub use setbacks::{Run, Setbacks};
-pub use standing::{Outlook, Standing};
-pub use survey::Survey;
-pub use tenant::{CLASS, FINALIZER, Scope, Tenant, UPSTREAM_FINALIZER, revision};
+pub use run::Run;
+pub use scope::{CLASS, FINALIZER, Scope, UPSTREAM_FINALIZER};
+pub use snapshot::Snapshot;

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use k8s_openapi::api::core::v1::Node;
 
-use super::names::Family;
+use crate::resources::Family;
 use crate::{Id, Kind, Site};
 
 const EXCLUDING_LABEL: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
@@ -13,7 +13,7 @@ const SCALE_DOWN_TAINT: &str = "ToBeDeletedByClusterAutoscaler";
 
 /// Whether a Node belongs in the pools. Readiness is left to the probes, which are quicker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Fitness {
+pub(crate) enum Eligibility {
     Eligible,
     Excluded,
     /// It is about to be deleted.
@@ -21,18 +21,18 @@ pub(super) enum Fitness {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Host {
-    pub(super) name: String,
+pub struct NodeInfo {
+    pub(crate) name: String,
     /// Its VM or scale set instance.
-    pub(super) machine: Option<Id>,
-    pub(super) fitness: Fitness,
+    pub(crate) machine: Option<Id>,
+    pub(crate) eligibility: Eligibility,
     /// A change calls for a pass, since a machine that was stopped may have to join.
     is_ready: bool,
-    pub(super) is_in_a_zone: bool,
+    pub(crate) is_in_a_zone: bool,
     addresses: Vec<IpAddr>,
 }
 
-impl Host {
+impl NodeInfo {
     pub fn of(node: &Node, site: &Site) -> Self {
         let label = |key: &str| node.metadata.labels.as_ref()?.get(key).map(String::as_str);
         let is_control_plane = CONTROL_PLANE_LABELS.iter().any(|key| label(key).is_some())
@@ -50,10 +50,10 @@ impl Host {
         Self {
             name: node.metadata.name.clone().unwrap_or_default(),
             machine: path.and_then(Id::within).filter(|id| matches!(id.kind, Kind::Vm | Kind::Instance)),
-            fitness: match (is_leaving, is_excluded) {
-                (true, _) => Fitness::Leaving,
-                (_, true) => Fitness::Excluded,
-                _ => Fitness::Eligible,
+            eligibility: match (is_leaving, is_excluded) {
+                (true, _) => Eligibility::Leaving,
+                (_, true) => Eligibility::Excluded,
+                _ => Eligibility::Eligible,
             },
             is_ready: conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True"),
             // Without zones, the label holds the number of a fault domain.
@@ -62,11 +62,11 @@ impl Host {
         }
     }
 
-    pub(super) fn is_eligible(&self) -> bool {
-        self.fitness == Fitness::Eligible
+    pub(crate) fn is_eligible(&self) -> bool {
+        self.eligibility == Eligibility::Eligible
     }
 
-    pub(super) fn address(&self, family: Family) -> Option<IpAddr> {
+    pub(crate) fn address(&self, family: Family) -> Option<IpAddr> {
         self.addresses.iter().copied().find(|address| Family::of(*address) == family)
     }
 }

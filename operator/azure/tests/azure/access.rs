@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::time::Instant;
 
 use plimsoll_azure::PoolType;
-use plimsoll_azure::service::{Outlook, Setbacks};
+use plimsoll_azure::service::{Failures, Phase};
 use plimsoll_engine::parts::patched;
 use plimsoll_service::Side;
 use proptest::prelude::*;
@@ -172,10 +172,10 @@ fn refusals(more: &[&str]) -> Vec<(String, String)> {
     always.into_iter().chain(more.iter().map(|text| (*text).to_owned())).map(|text| (text, "No".to_owned())).collect()
 }
 
-fn befall(world: &mut World, event: Event, place: usize) {
+fn apply(world: &mut World, event: Event, place: usize) {
     match event {
         Event::None => {}
-        Event::Restart => world.setbacks = Setbacks::default(),
+        Event::Restart => world.failures = Failures::default(),
         Event::BalancersBreak => {
             world.store.break_down(&world.site.public_balancer);
             world.store.break_down(&world.site.internal_balancer);
@@ -243,8 +243,8 @@ proptest! {
             service["metadata"]["annotations"] = edited["metadata"]["annotations"].take();
             service["spec"] = edited["spec"].take();
             newest[place] = spec;
-            befall(&mut world, event, place);
-            world.setbacks.hasten(Instant::now());
+            apply(&mut world, event, place);
+            world.failures.retry_now(Instant::now());
             let story = world.settle();
 
             for (place, number) in [(0, 1), (1, 2)] {
@@ -256,7 +256,7 @@ proptest! {
                     prop_assert!(is_allowed || !world.delivers(packet), "{packet:?} gets to web-{number}:\n{story}");
                 }
                 // Closing everything would pass too.
-                if world.unreadable.is_empty() && world.outlook(number) == &Outlook::Ready {
+                if world.unreadable.is_empty() && world.phase(number) == &Phase::Ready {
                     let address = world.address(number).unwrap();
                     let is_meant = |packet: &Packet| {
                         is_within(packet.source, NETWORK) == is_within(address, NETWORK)
@@ -324,8 +324,8 @@ fn a_rule_closes_an_internal_port_for_as_long_as_the_load_balancer_cannot() {
     world.settle();
     assert_eq!([80, 15021].map(|port| world.admits(1, SOURCES[4], port)), [true, false]);
 
-    befall(&mut world, Event::Recovery, 0);
-    world.setbacks = Setbacks::default();
+    apply(&mut world, Event::Recovery, 0);
+    world.failures = Failures::default();
     world.settle();
     assert_eq!(world.document(&world.site.security_group)["properties"]["securityRules"], json!([]));
 }
@@ -351,14 +351,14 @@ fn a_list_that_is_too_long_for_the_security_group_closes_the_service() {
 #[test]
 fn a_pool_of_pods_is_emptied_while_the_load_balancer_refuses_to_drop_a_port() {
     let mut world = World::serving("podIP", two_ports(&[INTERNAL]));
-    befall(&mut world, Event::BalancersRefuseAll, 0);
+    apply(&mut world, Event::BalancersRefuseAll, 0);
     remove_the_second_port(&mut world);
     let story = world.settle();
     assert!(!world.admits(1, SOURCES[4], 15021) && !story.contains("security group"), "{story}");
     assert!(world.problem(1).message.contains("the backend pool is empty"), "{}", world.problem(1));
 
-    befall(&mut world, Event::Recovery, 0);
-    world.setbacks.hasten(Instant::now());
+    apply(&mut world, Event::Recovery, 0);
+    world.failures.retry_now(Instant::now());
     world.settle();
     assert_eq!([80, 15021].map(|port| world.admits(1, SOURCES[4], port)), [true, false]);
 }
@@ -368,15 +368,15 @@ fn a_service_that_was_made_internal_admits_only_private_ranges_while_the_public_
     let lists = [(NO_FLOATING, "true"), (DENY, "true"), ("azure-allowed-ip-ranges", "198.51.100.0/24,10.1.0.0/16")];
     let mut world = World::serving("nodeIP", service(1, &lists));
     let (source, destination) = (SOURCES[0].parse().unwrap(), world.address(1).unwrap());
-    befall(&mut world, Event::BalancerBreaks(Side::External), 0);
+    apply(&mut world, Event::BalancerBreaks(Side::External), 0);
     annotate(&mut world.services[0], INTERNAL.0, "true");
     world.settle();
     let rules = |world: &World| world.document(&world.site.security_group).to_string();
     assert!(!world.delivers(Packet { source, destination, protocol: "Tcp", port: 80 }));
     assert!(rules(&world).contains("10.1.0.0/16"));
 
-    befall(&mut world, Event::Recovery, 0);
-    world.setbacks.hasten(Instant::now());
+    apply(&mut world, Event::Recovery, 0);
+    world.failures.retry_now(Instant::now());
     world.settle();
     assert!(rules(&world).contains("198.51.100.0/24"));
 }
@@ -389,11 +389,11 @@ fn while_the_load_balancer_cannot_be_read_only_the_ports_that_the_service_had_ar
         let ssh = json!({"name": "theirs", "properties": {"frontendPort": 22, "backendPort": 22}});
         rules.push(patched(rules[0].clone(), &ssh));
     });
-    befall(&mut world, Event::ReadsFail(Unreadable::Balancer(Side::Internal)), 0);
+    apply(&mut world, Event::ReadsFail(Unreadable::Balancer(Side::Internal)), 0);
     assert_eq!(world.settle(), "");
 
     remove_the_second_port(&mut world);
-    world.setbacks = Setbacks::default();
+    world.failures = Failures::default();
     world.settle();
     assert_eq!([22, 80, 15021].map(|port| world.admits(1, SOURCES[4], port)), [true, true, false]);
 
@@ -410,14 +410,14 @@ fn the_old_private_address_closes_if_the_write_that_ends_a_switch_fails() {
     world.services.push(service(2, &[INTERNAL]));
     world.settle();
     let (source, destination) = (SOURCES[4].parse().unwrap(), world.address(1).unwrap());
-    befall(&mut world, Event::BalancerBreaks(Side::Internal), 0);
+    apply(&mut world, Event::BalancerBreaks(Side::Internal), 0);
     annotate(&mut world.services[0], INTERNAL.0, "false");
     let story = world.settle();
     assert!(!world.delivers(Packet { source, destination, protocol: "Tcp", port: 80 }), "{story}");
     assert!(world.admits(1, SOURCES[0], 80) && world.admits(2, SOURCES[4], 80));
 
-    befall(&mut world, Event::Recovery, 0);
-    world.setbacks.hasten(Instant::now());
+    apply(&mut world, Event::Recovery, 0);
+    world.failures.retry_now(Instant::now());
     world.settle();
     assert!(!world.document(&world.site.security_group).to_string().contains("Deny"));
 }

@@ -63,7 +63,7 @@ fn an_empty_list_beside_another_adds_no_one() {
     let lists = [("azure-allowed-ip-ranges", "198.51.100.0/28"), ("azure-allowed-service-tags", "")];
     let world = World::serving("nodeIP", service(1, &lists));
     assert_eq!([OUTSIDER, "198.51.100.99"].map(|source| world.admits(1, source, 80)), [true, false]);
-    assert!(world.standings["shop/web-1"].warnings[0].contains("azure-allowed-service-tags is empty"));
+    assert!(world.summaries["shop/web-1"].warnings[0].contains("azure-allowed-service-tags is empty"));
 }
 
 #[test]

@@ -2,15 +2,15 @@
 
 use std::time::{Duration, Instant};
 
-use plimsoll_azure::service::{Outlook, Stem};
+use plimsoll_azure::service::{NamePrefix, Phase};
 use serde_json::json;
 
 use crate::plans::INTERNAL;
 use crate::world::{World, annotate, service};
 
 fn failing(world: &World) -> Vec<u8> {
-    let failing = (1..=16).filter(|number| world.outlook(*number) != &Outlook::Ready);
-    failing.inspect(|number| assert!(matches!(world.outlook(*number), Outlook::Failed(_)), "{number}")).collect()
+    let failing = (1..=16).filter(|number| world.phase(*number) != &Phase::Ready);
+    failing.inspect(|number| assert!(matches!(world.phase(*number), Phase::Failed(_)), "{number}")).collect()
 }
 
 fn crowd() -> World {
@@ -22,11 +22,11 @@ fn crowd() -> World {
 #[test]
 fn a_refusal_that_names_a_part_costs_one_write() {
     let mut world = crowd();
-    let stem = Stem::of_uid(world.services[6]["metadata"]["uid"].as_str().unwrap());
+    let name_prefix = NamePrefix::of_uid(world.services[6]["metadata"]["uid"].as_str().unwrap());
     world
         .store
         .refusals
-        .push((":30007".to_owned(), format!("Probe /PROBES/{}-TCP is bad", stem.to_string().to_uppercase())));
+        .push((":30007".to_owned(), format!("Probe /PROBES/{}-TCP is bad", name_prefix.to_string().to_uppercase())));
     world.settle();
     assert_eq!((failing(&world), *world.store.refused.lock().unwrap()), (vec![7], 1));
 }
@@ -83,12 +83,12 @@ fn a_service_that_shuts_the_network_out_gets_no_rule_while_the_security_group_do
     world.settle();
     let rules =
         |world: &World| world.document(&world.site.internal_balancer)["properties"]["loadBalancingRules"].take();
-    assert!(matches!(world.outlook(1), Outlook::Failed(_)));
+    assert!(matches!(world.phase(1), Phase::Failed(_)));
     assert_eq!(rules(&world), json!([]));
 
     world.services[0] = service(1, &[INTERNAL, deny, ("azure-allowed-service-tags", "Known")]);
     world.settle();
-    assert_eq!((world.outlook(1), rules(&world).as_array().unwrap().len()), (&Outlook::Ready, 1));
+    assert_eq!((world.phase(1), rules(&world).as_array().unwrap().len()), (&Phase::Ready, 1));
 }
 
 #[test]
@@ -100,7 +100,7 @@ fn a_refused_services_security_rules_follow_its_pool() {
     world.nodes[0]["status"]["addresses"][0]["address"] = "192.0.2.5".into();
     world.settle();
     let rule = world.document(&world.site.security_group)["properties"]["securityRules"][0].take();
-    assert!(matches!(world.outlook(1), Outlook::Failed(_)));
+    assert!(matches!(world.phase(1), Phase::Failed(_)));
     assert_eq!(rule["properties"]["destinationAddressPrefix"], "192.0.2.5");
 }
 
@@ -113,9 +113,9 @@ fn an_edit_starts_the_backoff_afresh() {
         if let Some(label) = edit {
             annotate(&mut world.services[0], "azure-dns-label-name", label);
         }
-        world.setbacks.hasten(Instant::now());
+        world.failures.retry_now(Instant::now());
         world.settle();
-        world.setbacks.next_retry().unwrap() - Instant::now()
+        world.failures.next_retry().unwrap() - Instant::now()
     };
     assert!((0..9).map(|_| wait_after_another_failure(None)).max() > Some(Duration::from_mins(1)));
     assert!(wait_after_another_failure(Some("shop")) <= Duration::from_secs(1));

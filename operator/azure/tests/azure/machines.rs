@@ -1,6 +1,6 @@
 //! Machines that are booting, stopped, going away, or cannot be read.
 
-use plimsoll_azure::service::Outlook;
+use plimsoll_azure::service::Phase;
 use plimsoll_azure::{Id, Kind, Problem, Reason};
 use plimsoll_engine::parts::patched;
 use serde_json::json;
@@ -45,8 +45,8 @@ fn add_instance(world: &mut World) -> (Id, Id) {
 }
 
 fn expect_ready_without_a_remark(world: &World) {
-    let standing = &world.standings["shop/web-1"];
-    assert_eq!((&standing.outlook, standing.remarks.len(), world.setbacks.next_retry()), (&Outlook::Ready, 0, None));
+    let summary = &world.summaries["shop/web-1"];
+    assert_eq!((&summary.phase, summary.remarks.len(), world.failures.next_retry()), (&Phase::Ready, 0, None));
 }
 
 #[test]
@@ -93,10 +93,10 @@ fn an_instance_that_azure_calls_inactive_counts_as_gone() {
 #[test]
 fn machines_that_cannot_be_read_hold_up_no_other_write() {
     let mut world = serving();
-    world.survey.unread_machines = Some(Problem::new(Reason::RateLimited, "Later."));
+    world.snapshot.unread_machines = Some(Problem::new(Reason::RateLimited, "Later."));
     world.services[0]["spec"]["ports"][0]["port"] = 81.into();
     annotate(&mut world.services[0], "azure-allowed-ip-ranges", "198.51.100.0/28");
     world.settle();
     assert_eq!(["198.51.100.1", "198.51.100.99"].map(|source| world.admits(1, source, 81)), [true, false]);
-    assert_eq!((world.problem(1).reason, world.standings["shop/web-1"].is_unchecked), (Reason::RateLimited, true));
+    assert_eq!((world.problem(1).reason, world.summaries["shop/web-1"].is_unchecked), (Reason::RateLimited, true));
 }

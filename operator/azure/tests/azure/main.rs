@@ -7,9 +7,13 @@ mod config;
 #[cfg(test)]
 mod doubt;
 #[cfg(test)]
+mod foreign;
+#[cfg(test)]
 mod isolation;
 #[cfg(test)]
 mod machines;
+#[cfg(test)]
+mod misplaced;
 #[cfg(test)]
 mod packets;
 #[cfg(test)]
@@ -17,10 +21,8 @@ mod plans;
 #[cfg(test)]
 mod settings;
 #[cfg(test)]
-mod strangers;
+mod shapes;
 #[cfg(test)]
 mod takeover;
-#[cfg(test)]
-mod whereabouts;
 #[cfg(test)]
 mod world;

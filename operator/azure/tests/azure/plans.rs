@@ -1,7 +1,7 @@
 //! What is written, and in which order.
 
 use insta::assert_snapshot;
-use plimsoll_azure::service::{Outlook, Owner};
+use plimsoll_azure::service::{Owner, Phase};
 use plimsoll_azure::{PoolType, Reason};
 use serde_json::{Value, json};
 
@@ -14,10 +14,10 @@ fn a_public_service_comes_and_goes() {
     let mut world = World::new("nodeIPConfiguration");
     world.services.push(service(1, &[]));
     let coming = world.settle();
-    assert_eq!(world.outlook(1), &Outlook::Ready);
+    assert_eq!(world.phase(1), &Phase::Ready);
     delete(&mut world.services[0]);
     assert_snapshot!(format!("{coming}== deleted\n{}", world.settle()));
-    assert_eq!(world.outlook(1), &Outlook::Gone);
+    assert_eq!(world.phase(1), &Phase::Gone);
 }
 
 #[test]
@@ -46,7 +46,7 @@ fn any_number_of_services_share_one_write_to_each_document() {
         let story = world.settle();
         let writes = |document: &str| story.matches(&format!("ate {document} ")).count();
         assert_eq!((writes("public IP"), writes("load balancer"), writes("security group")), (40, 1, 1));
-        assert!(world.standings.values().all(|standing| standing.outlook == Outlook::Ready));
+        assert!(world.summaries.values().all(|summary| summary.phase == Phase::Ready));
     }
 }
 
@@ -62,20 +62,20 @@ fn a_lost_internal_frontend_gets_its_address_back() {
 #[test]
 fn what_cloud_provider_azure_built_is_taken_over_with_its_address() {
     let mut world = World::new("nodeIP");
-    let (stem, balancer) = ("a0000000100000000000000000000000", world.site.public_balancer.clone());
-    let ip = world.site.ip_group.id(plimsoll_azure::Kind::PublicIp, &format!("kubernetes-{stem}"));
+    let (name_prefix, balancer) = ("a0000000100000000000000000000000", world.site.public_balancer.clone());
+    let ip = world.site.ip_group.id(plimsoll_azure::Kind::PublicIp, &format!("kubernetes-{name_prefix}"));
     let tagged = json!({"tags": {"k8s-azure-service": "shop/web-1"}, "properties": {"ipAddress": "203.0.113.99"}});
     world.store.put(&ip, tagged).unwrap();
     let part = |list: &str, name: &str| json!({"id": format!("{}/{list}/{name}", balancer.path())});
     let rule = json!({
         "protocol": "Tcp", "frontendPort": 80,
-        "frontendIPConfiguration": part("frontendIPConfigurations", stem),
+        "frontendIPConfiguration": part("frontendIPConfigurations", name_prefix),
         "backendAddressPool": part("backendAddressPools", "kubernetes"),
     });
     let properties = json!({
-        "frontendIPConfigurations": [{"name": stem, "properties": {"publicIPAddress": {"id": ip.path()}}}],
+        "frontendIPConfigurations": [{"name": name_prefix, "properties": {"publicIPAddress": {"id": ip.path()}}}],
         "backendAddressPools": [{"name": "kubernetes"}],
-        "loadBalancingRules": [{"name": format!("{stem}-TCP-80"), "properties": rule}],
+        "loadBalancingRules": [{"name": format!("{name_prefix}-TCP-80"), "properties": rule}],
     });
     world.store.put(&balancer, json!({"properties": properties})).unwrap();
 
@@ -90,7 +90,7 @@ fn a_second_cluster_of_the_same_name_writes_nothing() {
     let mut world = World::serving("nodeIP", service(1, &[]));
     (world.owner, world.services, world.nodes) = (Owner::new("another", ""), vec![service(2, &[])], Vec::new());
     assert_eq!(world.settle(), "");
-    assert!(matches!(world.outlook(2), Outlook::Failed(problem) if problem.reason == Reason::Conflict));
+    assert!(matches!(world.phase(2), Phase::Failed(problem) if problem.reason == Reason::Conflict));
 }
 
 #[test]
@@ -126,8 +126,8 @@ fn a_service_that_prefers_dual_stack_gets_the_families_that_its_backends_have() 
         let mut both = service(1, &[]);
         both["spec"]["ipFamilyPolicy"] = "PreferDualStack".into();
         both["spec"]["ipFamilies"] = json!(["IPv4", "IPv6"]);
-        let standing = &World::serving(pool_type, both).standings["shop/web-1"];
-        assert_eq!(standing.addresses.as_ref().map(Vec::len), Some(1));
-        assert!(standing.remarks.concat().contains("cannot serve IPv6"), "{standing:?}");
+        let summary = &World::serving(pool_type, both).summaries["shop/web-1"];
+        assert_eq!(summary.addresses.as_ref().map(Vec::len), Some(1));
+        assert!(summary.remarks.concat().contains("cannot serve IPv6"), "{summary:?}");
     }
 }

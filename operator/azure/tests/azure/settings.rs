@@ -69,7 +69,7 @@ fn what_decides_neither_who_connects_nor_where_to_gets_a_warning_and_changes_not
         ("azure-dns-label-name", "Not_One"),
     ] {
         let world = World::serving("nodeIP", service(1, &[(key, value)]));
-        let warnings = &world.standings["shop/web-1"].warnings;
+        let warnings = &world.summaries["shop/web-1"].warnings;
         assert!(warnings.len() == 1 && warnings[0].contains(key), "{key}={value}: {warnings:?}");
         assert_eq!(balancer(&world), plain, "{key}={value}");
     }

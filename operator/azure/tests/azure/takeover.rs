@@ -1,7 +1,7 @@
 //! The security rules that cloud-provider-azure shares among its Services.
 
 use plimsoll_azure::Kind;
-use plimsoll_azure::service::{Outlook, Stem};
+use plimsoll_azure::service::{NamePrefix, Phase};
 use serde_json::{Value, json};
 
 use crate::packets::Packet;
@@ -26,9 +26,9 @@ fn as_the_old_controller_left_it() -> World {
     let mut ours = service(1, &[]);
     ours["spec"]["loadBalancerClass"] = Value::Null;
     ours["status"]["loadBalancer"]["ingress"] = json!([{"ip": ADDRESSES[0]}]);
-    let (stem, balancer) =
-        (Stem::of_uid(ours["metadata"]["uid"].as_str().unwrap()).to_string(), &world.site.public_balancer);
-    let frontends = [stem.as_str(), OTHERS[1]].into_iter().zip(ADDRESSES).map(|(name, address)| {
+    let (name_prefix, balancer) =
+        (NamePrefix::of_uid(ours["metadata"]["uid"].as_str().unwrap()).to_string(), &world.site.public_balancer);
+    let frontends = [name_prefix.as_str(), OTHERS[1]].into_iter().zip(ADDRESSES).map(|(name, address)| {
         let ip = world.site.ip_group.id(Kind::PublicIp, &format!("kubernetes-{name}"));
         let holder = json!({"id": format!("{}/frontendIPConfigurations/{name}", balancer.path())});
         let properties = json!({"ipAddress": address, "ipConfiguration": holder});
@@ -43,8 +43,8 @@ fn as_the_old_controller_left_it() -> World {
         }})
     };
     let rules = [
-        rule(&stem, &stem, 80),
-        rule(OTHERS[0], &stem, 443),
+        rule(&name_prefix, &name_prefix, 80),
+        rule(OTHERS[0], &name_prefix, 443),
         rule(OTHERS[1], OTHERS[1], 80),
         rule(OTHERS[1], OTHERS[1], 443),
     ];
@@ -80,7 +80,7 @@ fn a_service_leaves_the_old_rules_in_the_write_that_brings_its_own() {
     let mut world = as_the_old_controller_left_it();
     annotate(&mut world.services[0], "azure-allowed-ip-ranges", "198.51.100.0/24");
     let story = world.settle();
-    assert_eq!((world.outlook(1), story.matches("update security group").count()), (&Outlook::Ready, 1));
+    assert_eq!((world.phase(1), story.matches("update security group").count()), (&Phase::Ready, 1));
     assert_eq!([FRIEND, STRANGER].map(|source| world.admits(1, source, 80)), [true, false]);
     expect_the_others_untouched(&world);
 }
@@ -104,7 +104,7 @@ fn an_additional_address_that_the_old_controller_also_serves_stays_in_its_rules(
     let before = old_rules(&world).remove(0);
     world.services.push(service(1, &[("azure-additional-public-ips", ADDITIONAL)]));
     world.settle();
-    assert_eq!(world.outlook(1), &Outlook::Ready);
+    assert_eq!(world.phase(1), &Phase::Ready);
     let destinations = |rule: &Value| rule["properties"]["destinationAddressPrefixes"].clone();
     assert_eq!(old_rules(&world).iter().map(destinations).collect::<Vec<_>>(), [destinations(&before)]);
 }
@@ -120,7 +120,7 @@ fn an_opening_does_not_outlive_its_service() {
     delete(&mut world.services[0]);
     world.settle();
     let left = old_rules(&world);
-    assert_eq!(world.outlook(1), &Outlook::Gone);
+    assert_eq!(world.phase(1), &Phase::Gone);
     assert_eq!((&left[0]["properties"]["destinationAddressPrefix"], &left[1..]), (&json!(ADDRESSES[1]), &[https][..]));
 }
 

@@ -11,9 +11,10 @@ use futures::executor::block_on;
 use k8s_openapi::api::core::v1::Service;
 use plimsoll_azure::arm::Error;
 use plimsoll_azure::service::{
-    Blueprint, Cluster, FINALIZER, Host, Outlook, Owner, Run, Scope, Setbacks, Standing, Survey, Tenant, first_records,
+    Blueprint, Cluster, FINALIZER, Failures, ManagedService, NodeInfo, Owner, Phase, Run, Scope, Snapshot, Summary,
+    first_records,
 };
-use plimsoll_azure::{Config, Id, Kind, Problem, Progress, Put, Site};
+use plimsoll_azure::{Config, Id, Kind, Problem, Progress, Put, Reason, Site};
 use plimsoll_engine::parts::patched;
 use plimsoll_engine::{Cloud, PartChange, ResourceId, Supervisor, execute, path};
 use plimsoll_service::Side;
@@ -75,13 +76,13 @@ pub struct World {
     pub services: Vec<Value>,
     pub nodes: Vec<Value>,
     pub store: Store,
-    pub setbacks: Setbacks,
-    /// What a survey has besides the documents.
-    pub survey: Survey,
+    pub failures: Failures,
+    /// What a snapshot has besides the documents.
+    pub snapshot: Snapshot,
     /// While there is any, passes only take access away.
     pub unreadable: Vec<Unreadable>,
     /// By the Service's name, as of the last pass.
-    pub standings: BTreeMap<String, Standing>,
+    pub summaries: BTreeMap<String, Summary>,
 }
 
 impl World {
@@ -99,18 +100,18 @@ impl World {
             "spec": {"providerID": format!("azure://{}", vm.path())},
             "status": {"addresses": [{"type": "InternalIP", "address": "192.0.2.4"}]},
         });
-        let (owner, setbacks) = (Owner::new("cluster", ""), Setbacks::default());
-        let (survey, standings) = (Survey::default(), BTreeMap::new());
+        let (owner, failures) = (Owner::new("cluster", ""), Failures::default());
+        let (snapshot, summaries) = (Snapshot::default(), BTreeMap::new());
         Self {
             site,
             owner,
             services: Vec::new(),
             nodes: vec![node],
             store,
-            setbacks,
-            survey,
+            failures,
+            snapshot,
             unreadable: Vec::new(),
-            standings,
+            summaries,
         }
     }
 
@@ -118,7 +119,7 @@ impl World {
         let mut world = Self::new(pool_type);
         world.services.push(service);
         world.settle();
-        assert_eq!(world.outlook(1), &Outlook::Ready);
+        assert_eq!(world.phase(1), &Phase::Ready);
         world
     }
 
@@ -138,13 +139,13 @@ impl World {
         panic!("the passes do not end:\n{story}");
     }
 
-    pub fn outlook(&self, number: u8) -> &Outlook {
-        &self.standings[&format!("shop/web-{number}")].outlook
+    pub fn phase(&self, number: u8) -> &Phase {
+        &self.summaries[&format!("shop/web-{number}")].phase
     }
 
     pub fn problem(&self, number: u8) -> &Problem {
-        match self.outlook(number) {
-            Outlook::Failed(problem) => problem,
+        match self.phase(number) {
+            Phase::Failed(problem) => problem,
             other => panic!("{other:?}"),
         }
     }
@@ -173,41 +174,46 @@ impl World {
                 service["metadata"]["finalizers"] = json!([FINALIZER]);
             }
         }
-        let tenant = |service: &Value| {
+        let managed = |service: &Value| {
             let slice = json!({"metadata": {}, "addressType": "IPv4", "endpoints": [{"addresses": [pod_of(service)]}]});
             let service: Service = serde_json::from_value(service.clone()).unwrap();
-            Tenant::of(&service, &[&serde_json::from_value(slice).unwrap()], &self.site, Scope::AlsoClassless)
+            ManagedService::of(&service, &[&serde_json::from_value(slice).unwrap()], &self.site, Scope::AlsoClassless)
         };
-        let tenants: Vec<Tenant> = self.services.iter().map(tenant).collect();
-        let hosts = self.nodes.iter().map(|node| Host::of(&serde_json::from_value(node.clone()).unwrap(), &self.site));
-        let cluster = Cluster::new(&self.site, &self.owner, tenants.clone(), hosts.collect());
-        let mut survey = Survey { resources: self.store.documents.lock().unwrap().clone(), ..self.survey.clone() };
+        let all: Vec<ManagedService> = self.services.iter().map(managed).collect();
+        let hosts =
+            self.nodes.iter().map(|node| NodeInfo::of(&serde_json::from_value(node.clone()).unwrap(), &self.site));
+        let cluster = Cluster::new(&self.site, &self.owner, all.clone(), hosts.collect());
+        let mut documents = self.store.documents.lock().unwrap().clone();
+        let mut snapshot = self.snapshot.clone();
 
-        self.setbacks.review(&cluster, now);
+        self.failures.refresh(&cluster, now);
         let blueprint = if self.unreadable.is_empty() {
-            Blueprint::build(&cluster, &survey, &self.setbacks)
+            snapshot.resources.extend(documents);
+            Blueprint::build(&cluster, &snapshot, &self.failures)
         } else {
             let sides = [Side::External, Side::Internal].into_iter();
             let unread = sides.filter(|side| self.unreadable.contains(&Unreadable::Balancer(*side)));
-            survey.unread = unread.map(|side| self.site.balancer(side).clone()).collect();
+            let denied = |side| (self.site.balancer(side).clone(), Problem::new(Reason::PermissionDenied, "No."));
+            snapshot.resources.unread = unread.map(denied).collect();
             let is_shared = |id: &Id| matches!(id.kind, Kind::LoadBalancer | Kind::SecurityGroup);
-            survey.resources.retain(|id, _| is_shared(id) && !survey.unread.contains(id));
-            Blueprint::narrowing(&cluster, &survey, &self.setbacks)
+            documents.retain(|id, _| is_shared(id) && !snapshot.resources.unread.contains_key(id));
+            snapshot.resources.extend(documents);
+            Blueprint::narrowing(&cluster, &snapshot, &self.failures)
         };
         let plan = blueprint.plan().unwrap();
         let progress = block_on(execute(&plan, &blueprint.observed, &self.store, &self.store));
         let run = Run { cluster: &cluster, blueprint: &blueprint, plan: &plan, progress: &progress };
-        self.setbacks.learn(&run, false, Duration::MAX, now);
+        self.failures.record(&run, false, Duration::MAX, now);
 
-        for (service, tenant) in self.services.iter_mut().zip(tenants) {
-            let Some(standing) = blueprint.standings.get(&tenant.stem).cloned() else { continue };
-            if let Some(addresses) = &standing.addresses {
+        for (service, managed) in self.services.iter_mut().zip(all) {
+            let Some(summary) = blueprint.summaries.get(&managed.name_prefix).cloned() else { continue };
+            if let Some(addresses) = &summary.addresses {
                 service["status"]["loadBalancer"]["ingress"] = addresses.iter().map(|ip| json!({"ip": ip})).collect();
             }
-            for (key, value) in &standing.records {
+            for (key, value) in &summary.records {
                 service["metadata"]["annotations"][key] = value.as_str().into();
             }
-            self.standings.insert(tenant.title, standing);
+            self.summaries.insert(managed.title, summary);
         }
         if plan.actions.is_empty() { String::new() } else { plan.to_string() }
     }

@@ -3,22 +3,20 @@
 mod shown;
 mod tree;
 
-use std::collections::BTreeMap;
-
 use anyhow::{Context as _, Result, anyhow};
 use k8s_openapi::api::core::v1::{Node, Service};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use kube::{Api, ResourceExt};
 use plimsoll_azure::arm::Arm;
-use plimsoll_azure::service::{Cluster, Host, Outlook, Owner, Rehearsal, Scope, Stem, Survey, Tenant};
-use plimsoll_azure::{Config, Id, PoolType, Site};
+use plimsoll_azure::service::{Cluster, ManagedService, NamePrefix, NodeInfo, Owner, Phase, Preview, Scope, Snapshot};
+use plimsoll_azure::{Config, Documents, PoolType, Site};
 use plimsoll_cloud::Problem;
 use plimsoll_controller::kubernetes::{label, within};
 use plimsoll_controller::manager::Manager;
 use plimsoll_controller::service::azure::AzureOptions;
 use plimsoll_controller::service::gcp::preview::NOT_OURS;
 use plimsoll_controller::service::workload::SERVICE_NAME_LABEL;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::live::{Live, list};
 use super::plan::ObjectPlan;
@@ -31,9 +29,9 @@ pub struct Forecast {
     /// Why the Service is refused.
     pub refusal: Option<String>,
     pub site: Site,
-    pub stem: Stem,
-    pub before: BTreeMap<Id, Value>,
-    pub after: BTreeMap<Id, Value>,
+    pub name_prefix: NamePrefix,
+    pub before: Documents,
+    pub after: Documents,
 }
 
 impl Forecast {
@@ -57,22 +55,24 @@ pub async fn forecast(
         PoolType::PodIp => list(&within(client, watched), SERVICE_NAME_LABEL).await?,
         PoolType::NodeIp | PoolType::NodeIpConfiguration => Vec::new(),
     };
-    services.retain(|other| other.uid() != service.uid() && scope.attends(other));
-    let mut tenants: Vec<Tenant> = services.iter().map(|other| tenant(other, &slices, site, scope)).collect();
-    tenants.iter_mut().for_each(Tenant::hold_still);
-    tenants.extend(scope.attends(&service).then(|| tenant(&service, &slices, site, scope)));
+    services.retain(|other| other.uid() != service.uid() && scope.manages(other));
+    let mut managed_services: Vec<ManagedService> =
+        services.iter().map(|other| managed(other, &slices, site, scope)).collect();
+    managed_services.iter_mut().for_each(ManagedService::hold_still);
+    managed_services.extend(scope.manages(&service).then(|| managed(&service, &slices, site, scope)));
 
     let owner = Owner::new(&cluster_id(client).await?, watched);
-    let cluster = Cluster::new(site, &owner, tenants, nodes.iter().map(|node| Host::of(node, site)).collect());
+    let cluster =
+        Cluster::new(site, &owner, managed_services, nodes.iter().map(|node| NodeInfo::of(node, site)).collect());
     let manager = Manager::for_command(client.clone());
     let arm = Arm::new(&config, options.azure_metadata_endpoint.clone(), manager.metrics, manager.options.call_timeout);
     let arm = arm.context("cannot set up TLS; install CA certificates")?;
-    let survey = Survey::take(&arm, &cluster).await.map_err(|problem| anyhow!(explain(&problem)))?;
-    rehearse(target, &service, site, cluster, survey, on_ports).await
+    let snapshot = Snapshot::take(&arm, &cluster).await.map_err(|problem| anyhow!(explain(&problem)))?;
+    look_ahead(target, &service, site, cluster, snapshot, on_ports)
 }
 
 /// In a cluster with no nodes, and a cloud with only its security group.
-pub async fn forecast_offline(
+pub fn forecast_offline(
     config: Option<Config>,
     scope: Scope,
     target: &Target,
@@ -84,11 +84,11 @@ pub async fn forecast_offline(
         notes.push("Without --cloud-config, the names of the cluster's resources are stand-ins.".to_owned());
     }
     let site = config.map_or_else(stand_in_config, Ok)?.site;
-    let tenants = scope.attends(&service).then(|| tenant(&service, &[], &site, scope)).into_iter().collect();
+    let managed_services = scope.manages(&service).then(|| managed(&service, &[], &site, scope)).into_iter().collect();
     let owner = Owner::new("", "");
-    let mut survey = Survey::default();
-    survey.resources.insert(site.security_group.clone(), json!({"properties": {}}));
-    rehearse(target, &service, &site, Cluster::new(&site, &owner, tenants, Vec::new()), survey, notes).await
+    let mut snapshot = Snapshot::default();
+    snapshot.resources.insert(site.security_group.clone(), json!({"properties": {}}));
+    look_ahead(target, &service, &site, Cluster::new(&site, &owner, managed_services, Vec::new()), snapshot, notes)
 }
 
 fn stand_in_config() -> Result<Config> {
@@ -99,47 +99,47 @@ fn stand_in_config() -> Result<Config> {
     Config::parse(file.to_string().as_bytes(), "kubernetes", |_| None).map_err(|fix| anyhow!(fix))
 }
 
-fn tenant(service: &Service, slices: &[EndpointSlice], site: &Site, scope: Scope) -> Tenant {
+fn managed(service: &Service, slices: &[EndpointSlice], site: &Site, scope: Scope) -> ManagedService {
     let is_its_own = |slice: &&EndpointSlice| {
         slice.metadata.namespace == service.metadata.namespace
             && label(&slice.metadata, SERVICE_NAME_LABEL) == service.metadata.name.as_deref()
     };
-    Tenant::of(service, &slices.iter().filter(is_its_own).collect::<Vec<_>>(), site, scope)
+    ManagedService::of(service, &slices.iter().filter(is_its_own).collect::<Vec<_>>(), site, scope)
 }
 
-async fn rehearse(
+fn look_ahead(
     target: &Target,
     service: &Service,
     site: &Site,
     cluster: Cluster<'_>,
-    survey: Survey,
+    snapshot: Snapshot,
     notes: Vec<String>,
 ) -> Result<Forecast> {
-    let (stem, before) = (Stem::of_uid(&service.uid().unwrap_or_default()), survey.resources.clone());
-    let rehearsal = Rehearsal::of(cluster, survey).await.map_err(|problem| anyhow!(explain(&problem)))?;
+    let (name_prefix, before) = (NamePrefix::of_uid(&service.uid().unwrap_or_default()), snapshot.resources.clone());
+    let preview = Preview::of(cluster, snapshot).map_err(|problem| anyhow!(explain(&problem)))?;
     let (mut plan, mut refusal) = (ObjectPlan::empty(target.clone()), None);
     plan.location = Some(format!("resource group {}, {}", site.node_group.name(), site.location));
-    if let Some(standing) = rehearsal.standings.get(&stem) {
-        for (blueprint, pass) in &rehearsal.passes {
+    if let Some(summary) = preview.summaries.get(&name_prefix) {
+        for (blueprint, pass) in &preview.passes {
             plan.append(ObjectPlan::new(target.clone(), &blueprint.wanted, &blueprint.observed, pass));
         }
-        if let Outlook::Failed(problem) = &standing.outlook {
+        if let Phase::Failed(problem) = &summary.phase {
             refusal = Some(explain(problem));
         }
         let stand_in = |address| format!("{address} stands in for an address that Azure will choose.");
         plan.notes.extend(
-            standing
+            summary
                 .remarks
                 .iter()
-                .chain(&standing.warnings)
+                .chain(&summary.warnings)
                 .cloned()
-                .chain(rehearsal.stand_ins.iter().map(stand_in))
+                .chain(preview.placeholders.iter().map(stand_in))
                 .chain(notes),
         );
     } else {
         plan.notes.push(NOT_OURS.to_owned());
     }
-    Ok(Forecast { plan, refusal, site: site.clone(), stem, before, after: rehearsal.resources })
+    Ok(Forecast { plan, refusal, site: site.clone(), name_prefix, before, after: preview.resources })
 }
 
 fn explain(Problem { reason, message }: &Problem) -> String {

@@ -1,27 +1,14 @@
 //! How Azure's resources are shown.
 
-use plimsoll_azure::{Id, Kind};
+use plimsoll_azure::Id;
 use plimsoll_engine::{Action, Observed};
 
 use crate::interruption;
 use crate::plan::Shown;
 
-pub const RULES: &str = "properties.loadBalancingRules";
-
 impl Shown for Id {
     fn noun(&self) -> &'static str {
-        match self.kind {
-            Kind::PublicIp => "public IP",
-            Kind::Prefix => "public IP prefix",
-            Kind::Pool => "backend pool",
-            Kind::LoadBalancer => "load balancer",
-            Kind::SecurityGroup => "security group",
-            Kind::Network => "virtual network",
-            Kind::Interface => "network interface",
-            Kind::Vm => "VM",
-            Kind::Instance => "scale set instance",
-            Kind::ScaleSet => "scale set",
-        }
+        self.kind.noun()
     }
 
     fn name(&self) -> &str {

@@ -1,113 +1,82 @@
 //! A Service's share of the load balancers and the security group, as trees.
 
+use std::collections::BTreeMap;
+
+use plimsoll_azure::resources::{
+    self, BackendPool, LoadBalancer, PublicIp, Reference, Rule, SecurityGroup, SecurityRule,
+};
 use plimsoll_azure::{Id, Kind};
-use plimsoll_engine::path;
-use serde_json::Value;
 
 use super::Forecast;
-use super::shown::RULES;
 use crate::describe::{Branch, State};
-use crate::json::{items, text};
 use crate::plan::{Entry, Shown};
 
-const SECURITY_RULES: &str = "properties.securityRules";
-
-/// A resource, or a part of one, as it is and as the plan leaves it.
-#[derive(Clone, Copy)]
-struct Versions<'a>([&'a Value; 2]);
-
-impl<'a> Versions<'a> {
-    fn body(self) -> &'a Value {
-        if self.0[0].is_null() { self.0[1] } else { self.0[0] }
-    }
-
-    fn property(self, name: &str) -> &'a Value {
-        path::get(&self.body()["properties"], name)
-    }
-
-    fn name(self) -> &'a str {
-        text(&self.body()["name"])
-    }
-
-    /// The part that `name`, or the end of an id, names.
-    fn part(self, list: &str, name: &str) -> Self {
-        let name = name.rsplit('/').next().unwrap_or_default();
-        let is_named = |part: &&Value| text(&part["name"]).eq_ignore_ascii_case(name);
-        Self(self.0.map(|body| items(path::get(body, list)).iter().find(is_named).unwrap_or(&Value::Null)))
-    }
-
-    fn parts(self, list: &str) -> Vec<Self> {
-        let mut names: Vec<&str> =
-            self.0.iter().flat_map(|body| items(path::get(body, list))).map(|part| text(&part["name"])).collect();
-        names.sort_by_key(|name| name.to_lowercase());
-        names.dedup_by(|a, b| a.eq_ignore_ascii_case(b));
-        names.into_iter().map(|name| self.part(list, name)).collect()
-    }
-}
+/// Something as it is, and as the plan leaves it.
+type Versions<'a, T> = [Option<&'a T>; 2];
+type Part<'a, P> = Versions<'a, resources::Entry<P>>;
 
 impl Forecast {
     /// A tree for each endpoint, and the resources that are in none of them.
     pub fn grow(&self) -> (Vec<Branch>, Vec<Branch>) {
-        let is_ours = |part: &Versions| part.name().to_lowercase().contains(&self.stem.to_string());
+        let prefix = self.name_prefix.to_string();
         let mut endpoints = Vec::new();
         for id in [&self.site.public_balancer, &self.site.internal_balancer] {
-            let rules = self.versions(id).parts(RULES).into_iter().filter(is_ours);
-            endpoints.extend(rules.map(|rule| self.endpoint(id, rule)));
+            let mut rules = parts(self.versions(id), |it: &LoadBalancer| &it.rules);
+            rules.retain(|name, _| name.contains(&prefix));
+            endpoints.extend(rules.into_values().filter_map(|rule| self.endpoint(id, rule)));
         }
         let group = &self.site.security_group;
-        let rules = self.versions(group).parts(SECURITY_RULES).into_iter().filter(is_ours);
-        let mut others: Vec<Branch> =
-            rules.map(|rule| self.branch("security rule", group, rule, traffic(rule))).collect();
+        let mut rules = parts(self.versions(group), |it: &SecurityGroup| &it.security_rules);
+        rules.retain(|name, _| name.contains(&prefix));
+        let rule =
+            |rule| self.branch("security rule", group, rule, properties(rule).map(traffic).into_iter().collect());
+        let mut others: Vec<Branch> = rules.into_values().map(rule).collect();
 
         let is_machine = |id: &&Id| matches!(id.kind, Kind::Interface | Kind::Instance | Kind::ScaleSet);
-        let machines = self.before.keys().filter(is_machine).map(|id| self.whole(id));
+        let machines = self.before.ids().filter(is_machine).map(|id| self.whole(id));
         others.extend(machines.filter(|machine| !machine.steps.is_empty()));
         (endpoints, others)
     }
 
-    fn endpoint(&self, id: &Id, rule: Versions) -> Branch {
-        let used = |list: &str, field: &str| {
-            self.versions(id).part(&format!("properties.{list}"), text(&rule.property(field)["id"]))
-        };
-        let frontend = used("frontendIPConfigurations", "frontendIPConfiguration");
-        let (probe, pool) = (used("probes", "probe"), used("backendAddressPools", "backendAddressPool"));
-        let public_ip = Id::within(text(frontend.property("publicIPAddress.id")));
+    fn endpoint(&self, id: &Id, part: Part<Rule>) -> Option<Branch> {
+        let (rule, balancer) = (properties(part)?, self.versions::<LoadBalancer>(id));
+        let frontend = linked(balancer, |it| &it.frontends, rule.frontend.as_ref());
+        let probe = linked(balancer, |it| &it.probes, rule.probe.as_ref());
+        let pool = linked(balancer, |it| &it.pools, rule.pool.as_ref());
+        let public_ip = properties(frontend).and_then(|frontend| Id::of(frontend.public_ip.as_ref()?));
         let address = match &public_ip {
-            Some(ip) => &self.versions(ip).0[0]["properties"]["ipAddress"],
-            None => &frontend.0[0]["properties"]["privateIPAddress"],
+            Some(ip) => self.before.get::<PublicIp>(ip).and_then(|ip| ip.properties.address()),
+            None => frontend[0].and_then(|frontend| frontend.properties.private_address()),
         };
 
         let holder = public_ip.map(|ip| self.whole(&ip)).into_iter().collect();
         let mut children = vec![Branch { children: holder, ..self.branch("frontend", id, frontend, Vec::new()) }];
-        if !probe.body().is_null() {
-            let [protocol, path] = ["protocol", "requestPath"].map(|field| text(probe.property(field)));
-            children.push(self.branch(
-                "probe",
-                id,
-                probe,
-                vec![format!("{protocol} :{}{path}", probe.property("port"))],
-            ));
+        if let Some(it) = properties(probe) {
+            let target = format!("{} :{}{}", it.protocol, it.port, it.request_path.as_deref().unwrap_or_default());
+            children.push(self.branch("probe", id, probe, vec![target]));
         }
         children.push(Branch { children: self.members(id, pool), ..self.branch("backend pool", id, pool, Vec::new()) });
-        let facts = vec![id.to_string(), text(rule.property("protocol")).to_owned()];
-        let name = format!("{}:{}", address.as_str().unwrap_or("(no IP yet)"), rule.property("frontendPort"));
-        let children = vec![Branch { children, ..self.branch("rule", id, rule, facts) }];
-        Branch { kind: "endpoint", name, children, ..Branch::default() }
+        let address = address.map_or("(no IP yet)".to_owned(), |address| address.to_string());
+        let name = format!("{address}:{}", rule.frontend_port.unwrap_or_default());
+        let children =
+            vec![Branch { children, ..self.branch("rule", id, part, vec![id.to_string(), rule.protocol.clone()]) }];
+        Some(Branch { kind: "endpoint", name, children, ..Branch::default() })
     }
 
-    fn members(&self, id: &Id, pool: Versions) -> Vec<Branch> {
-        let addresses = pool.parts("properties.loadBalancerBackendAddresses").into_iter().filter_map(|member| {
-            Some(self.branch("address", id, member, vec![member.property("ipAddress").as_str()?.to_owned()]))
-        });
+    fn members(&self, id: &Id, pool: Part<BackendPool>) -> Vec<Branch> {
+        let entries = parts(pool.map(|pool| pool.map(|pool| &pool.properties)), |it| &it.entries).into_values();
+        let addresses = entries
+            .filter_map(|entry| Some(self.branch("address", id, entry, vec![properties(entry)?.ip_address.clone()?])));
         let members: Vec<Branch> = addresses.collect();
-        let machines = items(pool.property("backendIPConfigurations")).iter().filter(|_| members.is_empty());
-        let machines = machines.filter_map(|machine| Id::within(text(&machine["id"])));
-        let machines: Vec<Branch> = machines.map(|machine| self.whole(&machine)).collect();
-        [members, machines].concat()
+        if !members.is_empty() {
+            return members;
+        }
+        let machines = properties(pool).into_iter().flat_map(BackendPool::machines).filter_map(Id::of);
+        machines.map(|machine| self.whole(&machine)).collect()
     }
 
-    fn versions(&self, id: &Id) -> Versions<'_> {
-        Versions([&self.before, &self.after].map(|resources| resources.get(id).unwrap_or(&Value::Null)))
+    fn versions<P: 'static>(&self, id: &Id) -> Versions<'_, P> {
+        [&self.before, &self.after].map(|resources| resources.get(id).map(|found| &found.properties))
     }
 
     fn steps_on(&self, id: &Id) -> impl Iterator<Item = Entry> {
@@ -117,38 +86,55 @@ impl Forecast {
 
     fn whole(&self, id: &Id) -> Branch {
         let steps: Vec<Entry> = self.steps_on(id).collect();
-        let (state, resource) = (Some(state(self.versions(id), &steps)), Some(id.to_string()));
+        let exists = [&self.before, &self.after].map(|resources| resources.contains(id));
+        let (state, resource) = (Some(state(exists, &steps)), Some(id.to_string()));
         Branch { kind: id.noun(), name: id.name().to_owned(), resource, state, steps, ..Branch::default() }
     }
 
-    fn branch(&self, kind: &'static str, document: &Id, part: Versions, facts: Vec<String>) -> Branch {
-        let key = format!("[{}]", part.name().to_lowercase());
+    fn branch<P>(&self, kind: &'static str, document: &Id, part: Part<P>, facts: Vec<String>) -> Branch {
+        let name = part[0].or(part[1]).map(|part| part.name.clone()).unwrap_or_default();
+        let key = format!("[{}]", name.to_lowercase());
         let mut steps: Vec<Entry> = self.steps_on(document).collect();
         steps.retain_mut(|entry| {
             entry.fields.retain(|field| field.path.to_lowercase().contains(&key));
             !entry.fields.is_empty()
         });
-        let (state, resource) = (Some(state(part, &steps)), Some(document.to_string()));
-        Branch { kind, name: part.name().to_owned(), resource, state, facts, steps, ..Branch::default() }
+        let (state, resource) = (Some(state(part.map(|it| it.is_some()), &steps)), Some(document.to_string()));
+        Branch { kind, name, resource, state, facts, steps, ..Branch::default() }
     }
 }
 
-fn state(Versions([before, after]): Versions, steps: &[Entry]) -> State {
-    match (before.is_null(), after.is_null()) {
-        (true, false) => State::Missing,
-        (false, true) => State::Unwanted,
+type ListOf<T, P> = fn(&T) -> &Vec<resources::Entry<P>>;
+
+/// By name in lower case.
+fn parts<T, P>(holder: Versions<'_, T>, list: ListOf<T, P>) -> BTreeMap<String, Part<'_, P>> {
+    let mut parts: BTreeMap<String, Part<P>> = BTreeMap::new();
+    for (when, version) in holder.into_iter().enumerate() {
+        for part in version.into_iter().flat_map(list) {
+            parts.entry(part.name.to_lowercase()).or_default()[when] = Some(part);
+        }
+    }
+    parts
+}
+
+fn linked<'a, T, P>(holder: Versions<'a, T>, list: ListOf<T, P>, link: Option<&Reference>) -> Part<'a, P> {
+    link.and_then(|link| parts(holder, list).remove(&link.name().to_lowercase())).unwrap_or_default()
+}
+
+/// As they are, or else as they will be.
+fn properties<P>([before, after]: Part<'_, P>) -> Option<&P> {
+    before.or(after).map(|part| &part.properties)
+}
+
+fn state(exists: [bool; 2], steps: &[Entry]) -> State {
+    match exists {
+        [false, true] => State::Missing,
+        [true, false] => State::Unwanted,
         _ if steps.is_empty() => State::InSync,
         _ => State::Drifted,
     }
 }
 
-/// Azure has a singular and a plural form of each field.
-fn traffic(rule: Versions) -> Vec<String> {
-    let either = |one: &str, many: &str| {
-        let all = items(rule.property(many)).iter().chain([rule.property(one)]).map(text);
-        all.filter(|item| !item.is_empty()).collect::<Vec<_>>().join(",")
-    };
-    let [access, protocol] = ["access", "protocol"].map(|field| text(rule.property(field)));
-    let ports = either("destinationPortRange", "destinationPortRanges");
-    vec![format!("{access} {protocol}:{ports} from {}", either("sourceAddressPrefix", "sourceAddressPrefixes"))]
+fn traffic(rule: &SecurityRule) -> String {
+    format!("{} {}:{} from {}", rule.access, rule.protocol, rule.ports().join(","), rule.sources().join(","))
 }

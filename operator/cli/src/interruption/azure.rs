@@ -1,129 +1,145 @@
 //! The steps that cut traffic on Azure, where one step writes a whole document.
 
+use plimsoll_azure::resources::{
+    BackendPool, Entry, Frontend, Instance, Interface, LoadBalancer, Named, Probe, PublicIp, Reference, Resource, Rule,
+    ScaleSet, SecurityGroup, SecurityRule,
+};
 use plimsoll_azure::{Id, Kind};
-use plimsoll_engine::{Action, Observed, path};
+use plimsoll_engine::{Action, Observed};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{BACKENDS_LEAVE, PROBE_MOVES, SHUT_OUT, holds_addresses, holds_ports, outcome};
-use crate::json::{items, text};
-
-const POOL_MEMBERS: &str = "loadBalancerBackendAddresses";
+use super::{BACKENDS_LEAVE, PROBE_MOVES, SHUT_OUT, holds_addresses, holds_ports};
 
 pub fn of(action: &Action<Id>, observed: &Observed<Id>) -> Option<String> {
     let before = observed.body(&action.target)?;
-    between(action.target.kind, before, &outcome(action, before))
+    between(action.target.kind, before, &action.outcome(before))
 }
 
 fn between(kind: Kind, before: &Value, after: &Value) -> Option<String> {
-    let found = |happens: bool, what: &str| happens.then(|| what.to_owned());
+    let bodies = [before, after];
     match kind {
-        Kind::LoadBalancer => load_balancer(before, after),
-        Kind::SecurityGroup => found(admits_less(before, after), SHUT_OUT),
-        Kind::Pool => found(loses_an_address(before, after), BACKENDS_LEAVE),
-        Kind::Interface | Kind::ScaleSet | Kind::Instance => {
-            let staying = pools_of(after);
-            found(pools_of(before).iter().any(|pool| !staying.contains(pool)), BACKENDS_LEAVE)
+        Kind::LoadBalancer => compare(bodies, load_balancer),
+        Kind::SecurityGroup => compare(bodies, |old, new| said(admits_less(old, new), SHUT_OUT)),
+        Kind::Pool => compare(bodies, |old, new| said(loses_an_address(old, new), BACKENDS_LEAVE)),
+        Kind::Interface => machine(bodies, |it: &Interface| it.pools().collect()),
+        Kind::ScaleSet => {
+            machine(bodies, |it: &ScaleSet| pools(&it.virtual_machine_profile.network_profile.interfaces))
         }
-        Kind::PublicIp if after.is_null() => {
-            before["properties"]["ipAddress"].as_str().map(|ip| format!("{ip} is released, and its clients lose it"))
-        }
-        Kind::PublicIp => {
-            const LABEL: &str = "dnsSettings.domainNameLabel";
-            found(!setting(before, LABEL).is_null() && differs(before, after, &[LABEL]), "its DNS name stops resolving")
-        }
+        Kind::Instance => machine(bodies, |it: &Instance| pools(&it.network_profile_configuration.interfaces)),
+        Kind::PublicIp => compare(bodies, |old: &PublicIp, new| match old.label() {
+            _ if after.is_null() => old.address().map(|ip| format!("{ip} is released, and its clients lose it")),
+            Some(label) => said(!is_same(label, new.label().unwrap_or_default()), "its DNS name stops resolving"),
+            None => None,
+        }),
         Kind::Prefix | Kind::Network | Kind::Vm => None,
     }
 }
 
-fn load_balancer(before: &Value, after: &Value) -> Option<String> {
-    let listener = ["frontendIPConfiguration.id", "protocol", "frontendPort"];
-    let rules = parts(before, "loadBalancingRules").iter();
-    let successor = |old| parts(after, "loadBalancingRules").iter().find(|new| !differs(old, new, &listener));
+/// A resource that is gone compares as an empty one.
+fn compare<P: DeserializeOwned + Default>(
+    bodies: [&Value; 2],
+    cut: impl Fn(&P, &P) -> Option<String>,
+) -> Option<String> {
+    match bodies.map(|body| if body.is_null() { Ok(Resource::default()) } else { Resource::<P>::read(body) }) {
+        [Ok(before), Ok(after)] => cut(&before.properties, &after.properties),
+        _ => said(true, "traffic may be cut, since the resource has an unexpected shape"),
+    }
+}
+
+fn said(happens: bool, what: &str) -> Option<String> {
+    happens.then(|| what.to_owned())
+}
+
+fn load_balancer(before: &LoadBalancer, after: &LoadBalancer) -> Option<String> {
+    let listens_like = |old: &Rule, new: &Rule| {
+        is_same(id(old.frontend.as_ref()), id(new.frontend.as_ref()))
+            && is_same(&old.protocol, &new.protocol)
+            && old.frontend_port == new.frontend_port
+    };
+    let rules = before.rules.iter().map(|rule| &rule.properties);
+    let successor = |old| after.rules.iter().map(|rule| &rule.properties).find(|new| listens_like(old, new));
     let gone = rules.clone().filter(|old| successor(old).is_none());
-    let ports: Vec<String> = gone.map(|rule| setting(rule, "frontendPort").to_string()).collect();
+    let ports: Vec<String> = gone.map(|rule| rule.frontend_port.unwrap_or_default().to_string()).collect();
     if !ports.is_empty() {
         return Some(format!("nothing answers on port {} of the present address", ports.join(", ")));
     }
+    let holding =
+        |it: Frontend| (id(it.public_ip.as_ref()).to_lowercase(), id(it.subnet.as_ref()).to_lowercase(), it.private_ip);
+    let delivery = |it: &Rule| (it.backend_port, it.enable_floating_ip, id(it.pool.as_ref()).to_lowercase());
+    let target = |it: Probe| (it.protocol.to_lowercase(), it.port, it.request_path);
     let mut pairs = rules.filter_map(|old| Some((old, successor(old)?)));
     let cut = pairs.find_map(|(old, new)| {
-        let used = |list, link| (part(before, list, setting(old, link)), part(after, list, setting(new, link)));
-        let changes = |(old, new): (&Value, &Value), fields: &[&str]| differs(old, new, fields);
-        let (old_pool, new_pool) = used("backendAddressPools", "backendAddressPool.id");
-        let frontend = used("frontendIPConfigurations", "frontendIPConfiguration.id");
-        if changes(frontend, &["publicIPAddress.id", "privateIPAddress", "subnet.id"]) {
+        if holding(part(&before.frontends, old.frontend.as_ref()))
+            != holding(part(&after.frontends, new.frontend.as_ref()))
+        {
             Some("clients of the present address need the new one")
-        } else if differs(old, new, &["backendPort", "enableFloatingIP", "backendAddressPool.id"]) {
+        } else if delivery(old) != delivery(new) {
             Some("open connections break, since their backends change")
-        } else if changes(used("probes", "probe.id"), &["protocol", "port", "requestPath"]) {
+        } else if target(part(&before.probes, old.probe.as_ref())) != target(part(&after.probes, new.probe.as_ref())) {
             Some(PROBE_MOVES)
         } else {
-            loses_an_address(old_pool, new_pool).then_some(BACKENDS_LEAVE)
+            let (old, new) = (part(&before.pools, old.pool.as_ref()), part(&after.pools, new.pool.as_ref()));
+            loses_an_address(&old, &new).then_some(BACKENDS_LEAVE)
         }
     });
     cut.map(str::to_owned)
 }
 
-fn setting<'a>(part: &'a Value, field: &str) -> &'a Value {
-    path::get(&part["properties"], field)
+/// The part that `link` leads to, or an empty one.
+fn part<P: Clone + Default>(parts: &[Entry<P>], link: Option<&Reference>) -> P {
+    let found = parts.iter().find(|part| link.is_some_and(|link| is_same(&part.name, link.name())));
+    found.map(|part| part.properties.clone()).unwrap_or_default()
 }
 
-fn parts<'a>(document: &'a Value, list: &str) -> &'a [Value] {
-    items(setting(document, list))
-}
-
-/// The part that `link` leads to, or null.
-fn part<'a>(document: &'a Value, list: &str, link: &Value) -> &'a Value {
-    let name = text(link).rsplit('/').next().unwrap_or_default();
-    parts(document, list).iter().find(|part| text(&part["name"]).eq_ignore_ascii_case(name)).unwrap_or(&Value::Null)
+fn id(link: Option<&Reference>) -> &str {
+    link.map_or("", |link| &link.id)
 }
 
 /// Azure keeps no letter case.
-fn differs(old: &Value, new: &Value, fields: &[&str]) -> bool {
-    fields.iter().any(|field| !setting(old, field).to_string().eq_ignore_ascii_case(&setting(new, field).to_string()))
+fn is_same(first: &str, second: &str) -> bool {
+    first.eq_ignore_ascii_case(second)
 }
 
-fn loses_an_address(before: &Value, after: &Value) -> bool {
-    let stays = |old: &Value| parts(after, POOL_MEMBERS).iter().any(|new| !differs(old, new, &["ipAddress"]));
-    parts(before, POOL_MEMBERS).iter().any(|old| !setting(old, "ipAddress").is_null() && !stays(old))
+fn loses_an_address(before: &BackendPool, after: &BackendPool) -> bool {
+    let staying = after.addresses();
+    before.addresses().keys().any(|address| !staying.contains_key(address))
 }
 
-/// The pools that a machine's IP configurations have joined, at whatever depth its kind keeps them.
-fn pools_of(value: &Value) -> Vec<String> {
-    match value {
-        Value::Array(list) => list.iter().flat_map(pools_of).collect(),
-        Value::Object(fields) => match fields.get("loadBalancerBackendAddressPools") {
-            Some(pools) => items(pools).iter().map(|pool| text(&pool["id"]).to_lowercase()).collect(),
-            None => fields.values().flat_map(pools_of).collect(),
-        },
-        _ => Vec::new(),
-    }
+fn machine<P: DeserializeOwned + Default>(bodies: [&Value; 2], pools: fn(&P) -> Vec<&Reference>) -> Option<String> {
+    compare(bodies, |old, new| {
+        let staying = pools(new);
+        said(pools(old).iter().any(|pool| !staying.iter().any(|other| other.is(pool))), BACKENDS_LEAVE)
+    })
+}
+
+fn pools(interfaces: &[Named<Interface>]) -> Vec<&Reference> {
+    interfaces.iter().flat_map(|interface| interface.properties.pools()).collect()
 }
 
 /// Whether something that a rule allowed is allowed by none afterwards, or a rule denies something new.
-fn admits_less(before: &Value, after: &Value) -> bool {
-    let lacks = |outer: &Value, inner: &Value, access: &str| {
-        let with_access = |rule: &&Value| text(setting(rule, "access")).eq_ignore_ascii_case(access);
-        let is_matched =
-            |rule| parts(outer, "securityRules").iter().filter(with_access).any(|other| covers(other, rule));
-        !parts(inner, "securityRules").iter().filter(with_access).all(is_matched)
+fn admits_less(before: &SecurityGroup, after: &SecurityGroup) -> bool {
+    let lacks = |outer: &SecurityGroup, inner: &SecurityGroup, access: &str| {
+        let with_access = |rule: &&Entry<SecurityRule>| is_same(&rule.properties.access, access);
+        let is_matched = |rule: &Entry<SecurityRule>| {
+            outer.security_rules.iter().filter(with_access).any(|other| covers(&other.properties, &rule.properties))
+        };
+        !inner.security_rules.iter().filter(with_access).all(is_matched)
     };
     lacks(after, before, "Allow") || lacks(before, after, "Deny")
 }
 
 /// Whether the rule `outer` matches every packet that `inner` does.
-fn covers(outer: &Value, inner: &Value) -> bool {
-    let holds_all = |fields: [&str; 2], holds: fn(&str, &str) -> bool| {
-        one_or_many(inner, fields).all(|inner| one_or_many(outer, fields).any(|outer| holds(outer, inner)))
+fn covers(outer: &SecurityRule, inner: &SecurityRule) -> bool {
+    let holds_all = |list: fn(&SecurityRule) -> Vec<String>, holds: fn(&str, &str) -> bool| {
+        let outer = list(outer);
+        list(inner).iter().all(|inner| outer.iter().any(|outer| holds(outer, inner)))
     };
-    !differs(outer, inner, &["direction"])
-        && (setting(outer, "protocol") == "*" || !differs(outer, inner, &["protocol"]))
-        && holds_all(["sourceAddressPrefix", "sourceAddressPrefixes"], holds_addresses)
-        && holds_all(["destinationAddressPrefix", "destinationAddressPrefixes"], holds_addresses)
-        && holds_all(["destinationPortRange", "destinationPortRanges"], holds_ports)
-}
-
-fn one_or_many<'a>(rule: &'a Value, [singular, plural]: [&str; 2]) -> impl Iterator<Item = &'a str> + use<'a> {
-    std::iter::once(setting(rule, singular)).chain(parts(rule, plural)).filter_map(Value::as_str)
+    is_same(&outer.direction, &inner.direction)
+        && (outer.protocol == "*" || is_same(&outer.protocol, &inner.protocol))
+        && holds_all(SecurityRule::sources, holds_addresses)
+        && holds_all(SecurityRule::destinations, holds_addresses)
+        && holds_all(SecurityRule::ports, holds_ports)
 }
 
 #[cfg(test)]
@@ -132,6 +148,8 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    const POOL_MEMBERS: &str = "loadBalancerBackendAddresses";
 
     /// A document with one part, called `a`, in each list. `edit` is merged into the settings of those that it names.
     fn document(settings: &Value, edit: &Value) -> Value {
@@ -142,7 +160,7 @@ mod tests {
 
     fn check(kind: Kind, settings: &Value, cutting: &Value, harmless: &Value) {
         for (edits, expected) in [(cutting, true), (harmless, false)] {
-            for edit in items(edits) {
+            for edit in edits.as_array().unwrap() {
                 let cut = between(kind, &document(settings, &json!({})), &document(settings, edit));
                 assert_eq!(cut.is_some(), expected, "{edit}");
             }

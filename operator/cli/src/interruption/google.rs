@@ -9,7 +9,7 @@ use plimsoll_gcp::kinds::{
 use plimsoll_gcp::{Bodies, Id, Kind};
 use serde_json::Value;
 
-use super::{BACKENDS_LEAVE, PROBE_MOVES, SHUT_OUT, holds_addresses, holds_ports, outcome};
+use super::{BACKENDS_LEAVE, PROBE_MOVES, SHUT_OUT, holds_addresses, holds_ports};
 use crate::google::listener;
 use crate::plan::is_replacement;
 
@@ -20,7 +20,7 @@ const DEFAULT_NAT_PORTS: i64 = 64;
 
 pub fn of(action: &Action<Id>, observed: &Observed<Id>) -> Option<String> {
     let before = observed.body(&action.target).unwrap_or(&Value::Null);
-    let after = outcome(action, before);
+    let after = action.outcome(before);
     match action.step {
         Step::Delete => deletion(action, before, observed),
         Step::Update { .. } => update(&action.target, before, &after, observed).map(str::to_owned),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use plimsoll_engine::{FieldChange, Output, Planned, Shape, parts};
+use plimsoll_engine::{FieldChange, Output, Planned, Shape};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -34,10 +34,10 @@ pub fn created<Id: Shown>(id: &Id, body: &Value, awaited: &BTreeMap<&'static str
 pub fn changed<Id: Shown>(id: &Id, changes: &[FieldChange<Id>]) -> Vec<Field> {
     let mut fields = Vec::new();
     for FieldChange { field, from, to } in changes {
-        let to = match to {
-            Planned::Known(to) if matches!(field.shape, Shape::Parts) => &parts::merge(from, to),
-            Planned::Known(to) => to,
-            Planned::AfterCreate(output) => {
+        let to = match (to, field.shape) {
+            (Planned::Known(to), Shape::Parts(list)) => &list.merge(from, to),
+            (Planned::Known(to), _) => to,
+            (Planned::AfterCreate(output), _) => {
                 fields.push(unknown(field.path, short(id, from), output));
                 continue;
             }
@@ -48,7 +48,7 @@ pub fn changed<Id: Shown>(id: &Id, changes: &[FieldChange<Id>]) -> Vec<Field> {
                 entries.map(|entry| only(entry, |name| name == key || fields.contains(&name))).collect()
             }
             Shape::Keys => only(value, |key| to.get(key).is_some()),
-            Shape::Whole | Shape::Set | Shape::Parts => value.clone(),
+            Shape::Whole | Shape::Set | Shape::Parts(_) => value.clone(),
         };
         add_leaves(&mut fields, field.path, &short(id, &ours(from)), &short(id, &ours(to)));
     }

@@ -91,7 +91,7 @@ async fn offline(options: &Options, query: Option<&Query>) -> Result<Report> {
     let files = read(options, options.live.kube.namespace.as_deref().unwrap_or("default"))?;
     let mut plans = Vec::new();
     for target in choose(&files, query)?.iter().filter(|target| query.is_some() || files.wants_one(target)) {
-        plans.push(planner::offline(&options.live.controller, &files, target).await);
+        plans.push(planner::offline(&options.live.controller, &files, target));
     }
     let (unplanned, refused) = Unplanned::judge(&files, None).await?;
     plans.extend(refused);

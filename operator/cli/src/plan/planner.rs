@@ -92,9 +92,9 @@ impl<'a> Planner<'a> {
     }
 }
 
-pub async fn offline(flags: &ControllerFlags, files: &Manifests, target: &Target) -> ObjectPlan {
+pub fn offline(flags: &ControllerFlags, files: &Manifests, target: &Target) -> ObjectPlan {
     let plan = if target.kind == Kind::Service {
-        offline_service(flags, files, target).await
+        offline_service(flags, files, target)
     } else {
         offline_cluster(files, target)
     };
@@ -107,7 +107,7 @@ fn offline_cluster(files: &Manifests, target: &Target) -> Result<ObjectPlan> {
     Ok(shown(target, Location::of(&situation.object.spec).to_string(), preview, notes))
 }
 
-async fn offline_service(flags: &ControllerFlags, files: &Manifests, target: &Target) -> Result<ObjectPlan> {
+fn offline_service(flags: &ControllerFlags, files: &Manifests, target: &Target) -> Result<ObjectPlan> {
     let (service, notes) = service::admit(files, target, None)?;
     match flags.resolve_offline(&service.0)? {
         (Controller::Google(site, scope), on_flags) => {
@@ -117,7 +117,7 @@ async fn offline_service(flags: &ControllerFlags, files: &Manifests, target: &Ta
         (Controller::Azure(options), _) => {
             // The file holds credentials, so it is opened only on request.
             let config = flags.names_a_cloud_config.then(|| options.config()).transpose()?;
-            Ok(noted(azure::forecast_offline(config, options.scope(), target, service.0).await?.into_plan()?, notes))
+            Ok(noted(azure::forecast_offline(config, options.scope(), target, service.0)?.into_plan()?, notes))
         }
     }
 }

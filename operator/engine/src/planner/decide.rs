@@ -4,22 +4,23 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::prerequisites_first;
+use super::sort::prerequisites_first;
+use crate::outcome::updated;
 use crate::{
-    Cause, FieldChange, Node, Observed, Obstacle, Output, Owner, Planned, Presence, Refusal, Replacement, ResourceId,
-    Wanted, diff, path,
+    Cause, FieldChange, Node, Observed, Obstacle, Output, Owner, Presence, Refusal, Replacement, ResourceId, Wanted,
+    diff, path,
 };
 
 pub(super) enum Decision<Id: ResourceId> {
-    Create(Draft<Id>),
-    Replace(Draft<Id>, Cause<Id>),
+    Create(Resolved<Id>),
+    Replace(Resolved<Id>, Cause<Id>),
     Update(Vec<FieldChange<Id>>),
     Delete,
     Await(Option<Presence>, Cause<Id>),
 }
 
 /// A wanted body with the outputs that are already known filled in.
-pub(super) struct Draft<Id> {
+pub(super) struct Resolved<Id> {
     pub body: Value,
     pub awaited: BTreeMap<&'static str, Output<Id>>,
 }
@@ -36,7 +37,7 @@ pub(super) fn decide<Id: ResourceId>(
     for id in &observed.busy {
         state.decide_busy(id);
     }
-    // Dependencies first: whether an output is known follows from the fate of its source.
+    // Dependencies first: whether an output is known follows from what happens to its source.
     let dependencies = wanted.managed.iter().map(|(id, node)| (id.clone(), node.dependencies(id))).collect();
     let managed = prerequisites_first(&dependencies).map_err(Refusal::Cycle)?;
     let replaced = state.replacements(&managed);
@@ -77,8 +78,8 @@ impl<'a, Id: ResourceId> State<'a, Id> {
         let mut replaced = BTreeMap::new();
         for id in managed.iter().filter(|id| !self.observed.busy.contains(id)) {
             let (Some(node), Some(current)) = (self.wanted.managed.get(id), self.observed.body(id)) else { continue };
-            let draft = self.draft(id, node, |source| replaced.contains_key(source));
-            let mut fixed = diff::changes(id, current, &draft.body, &draft.awaited);
+            let resolved = self.resolve(id, node, |source| replaced.contains_key(source));
+            let mut fixed = diff::changes(id, current, &resolved.body, &resolved.awaited);
             fixed.retain(|change| change.call().is_none());
             if fixed.is_empty() || replaced.contains_key(id) {
                 continue;
@@ -102,12 +103,13 @@ impl<'a, Id: ResourceId> State<'a, Id> {
 
     fn decide_managed(&mut self, id: &Id, replaced_because: Option<Cause<Id>>) {
         let Some(node) = self.wanted.managed.get(id).filter(|_| !self.observed.busy.contains(id)) else { return };
-        let draft = self.draft(id, node, |source| matches!(self.decisions.get(source), Some(Decision::Replace(..))));
+        let resolved =
+            self.resolve(id, node, |source| matches!(self.decisions.get(source), Some(Decision::Replace(..))));
         let decision = match (self.observed.body(id), replaced_because) {
-            (None, _) => Decision::Create(draft),
-            (Some(_), Some(cause)) => Decision::Replace(draft, cause),
+            (None, _) => Decision::Create(resolved),
+            (Some(_), Some(cause)) => Decision::Replace(resolved, cause),
             (Some(current), None) => {
-                let mut changes = diff::changes(id, current, &draft.body, &draft.awaited);
+                let mut changes = diff::changes(id, current, &resolved.body, &resolved.awaited);
                 changes.retain(|change| change.call().is_some());
                 Decision::Update(changes)
             }
@@ -146,16 +148,9 @@ impl<'a, Id: ResourceId> State<'a, Id> {
     /// Whether what was decided for the wanted resource `user` ends its use of `target`.
     fn lets_go(&self, user: &Id, target: &Id) -> bool {
         match (self.decisions.get(user), self.observed.resources.get(user)) {
-            (Some(Decision::Replace(draft, _)), _) => !user.references(&draft.body).contains(target),
+            (Some(Decision::Replace(resolved, _)), _) => !user.references(&resolved.body).contains(target),
             (Some(Decision::Update(changes)), Some(found)) if !found.holds.contains(target) => {
-                let mut body = found.body.clone();
-                for change in changes {
-                    let value = match &change.to {
-                        Planned::Known(to) => diff::merge(change.field, &change.from, to),
-                        Planned::AfterCreate(_) => Value::Null,
-                    };
-                    path::set(&mut body, change.field.path, value);
-                }
+                let body = updated(&found.body, changes);
                 user.parent().as_ref() != Some(target) && !user.references(&body).contains(target)
             }
             _ => false,
@@ -171,17 +166,17 @@ impl<'a, Id: ResourceId> State<'a, Id> {
         self.is_ours(id) && !self.observed.busy.contains(id) && (replaceable || !self.wanted.contains(id))
     }
 
-    fn draft(&self, id: &Id, node: &Node<Id>, is_replaced: impl Fn(&Id) -> bool) -> Draft<Id> {
+    fn resolve(&self, id: &Id, node: &Node<Id>, is_replaced: impl Fn(&Id) -> bool) -> Resolved<Id> {
         let body = node.body_over(id, self.observed.body(id).unwrap_or(&Value::Null));
-        let mut draft = Draft { body, awaited: BTreeMap::new() };
+        let mut resolved = Resolved { body, awaited: BTreeMap::new() };
         for (field, output) in &node.inputs {
             let lasting = self.observed.body(&output.of).filter(|_| !is_replaced(&output.of));
             let source = lasting.or_else(|| self.wanted.body(&output.of));
             match source.and_then(|source| output.read(source, id, field)) {
-                Some(value) => path::set(&mut draft.body, field, value),
-                None => drop(draft.awaited.insert(field, output.clone())),
+                Some(value) => path::set(&mut resolved.body, field, value),
+                None => drop(resolved.awaited.insert(field, output.clone())),
             }
         }
-        draft
+        resolved
     }
 }

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::decide::{Decision, Decisions, Draft};
-use super::prerequisites_first;
-use crate::{Action, Cause, Change, FieldChange, Refusal, ResourceId, Shape, Step, Wanted, diff, parts, path};
+use super::decide::{Decision, Decisions, Resolved};
+use super::sort::prerequisites_first;
+use crate::{Action, Cause, Change, FieldChange, Refusal, ResourceId, Shape, Step, Wanted, diff, path};
 
 /// An action's resource, and its place among that resource's actions.
 type Key<Id> = (Id, usize);
@@ -78,23 +78,27 @@ fn prerequisites<Id: ResourceId>(
 
 fn steps_of<Id: ResourceId>(id: &Id, decision: Decision<Id>) -> Steps<Id> {
     match decision {
-        Decision::Create(draft) => creation(id, draft, &Cause::Missing),
-        Decision::Replace(draft, cause) => [vec![(Step::Delete, cause.clone())], creation(id, draft, &cause)].concat(),
+        Decision::Create(resolved) => creation(id, resolved, &Cause::Missing),
+        Decision::Replace(resolved, cause) => {
+            [vec![(Step::Delete, cause.clone())], creation(id, resolved, &cause)].concat()
+        }
         Decision::Update(changes) => updates(changes, &Cause::Differs),
         Decision::Delete => vec![(Step::Delete, Cause::Unwanted)],
         Decision::Await(assumed, cause) => vec![(Step::Await { assumed }, cause)],
     }
 }
 
-fn creation<Id: ResourceId>(id: &Id, Draft { mut body, awaited }: Draft<Id>, cause: &Cause<Id>) -> Steps<Id> {
+fn creation<Id: ResourceId>(id: &Id, Resolved { mut body, awaited }: Resolved<Id>, cause: &Cause<Id>) -> Steps<Id> {
     let mut late = diff::changes(id, &Value::Null, &body, &awaited);
     late.retain(|change| matches!(change.field.change, Change::AfterCreate(_)));
     for field in id.schema().fields.iter().filter(|field| matches!(field.change, Change::AfterCreate(_))) {
         path::remove(&mut body, field.path);
     }
-    for field in id.schema().fields.iter().filter(|field| matches!(field.shape, Shape::Parts)) {
-        let list = parts::merge(&Value::Null, path::get(&body, field.path));
-        path::set(&mut body, field.path, list);
+    for field in id.schema().fields {
+        if let Shape::Parts(list) = field.shape {
+            let parts = list.merge(&Value::Null, path::get(&body, field.path));
+            path::set(&mut body, field.path, parts);
+        }
     }
     [vec![(Step::Create { body, awaited }, cause.clone())], updates(late, cause)].concat()
 }

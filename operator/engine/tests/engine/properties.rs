@@ -142,6 +142,25 @@ proptest! {
     }
 
     #[test]
+    fn a_plans_outcome_is_what_running_it_leaves(now in sketches(), goal in sketches()) {
+        let cloud = cloud_from(&now);
+        let wanted = wanted_from(&goal, &foreign_in(&cloud).into_iter().map(|(id, _)| id).collect());
+        let observed = cloud.observe();
+        let plan = plan(&wanted, &observed).unwrap();
+        let outcomes = cloud.run(&plan).outcomes;
+        // An awaited operation may end otherwise than the plan assumes.
+        if outcomes.iter().all(|outcome| matches!(outcome, Outcome::Done)) {
+            let after = cloud.observe();
+            for (id, foreseen) in plan.outcome(&observed) {
+                prop_assert_eq!(foreseen.is_null(), after.body(&id).is_none(), "{} in {}", id, plan);
+                let mut changes = changed_fields(&id, after.body(&id).unwrap_or(&Value::Null), &foreseen);
+                changes.retain(|change| change.field.path != "copiedSerial");
+                prop_assert!(changes.is_empty(), "{id}: {changes:?}");
+            }
+        }
+    }
+
+    #[test]
     fn a_teardown_leaves_only_what_something_foreign_stands_on(now in sketches()) {
         let cloud = cloud_from(&now);
         for _ in 0..3 {

@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result};
 use k8s_openapi::api::core::v1::{Node, Service};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use plimsoll_azure::arm::Arm;
-use plimsoll_azure::service::{Host, Owner, Scope, Tenant};
+use plimsoll_azure::service::{ManagedService, NodeInfo, Owner, Scope};
 use plimsoll_azure::{Config, PoolType, Site};
 
 use super::options::AzureOptions;
@@ -42,19 +42,19 @@ impl Context {
         Ok(Self { manager, arm, site: config.site, scope, owner, services, nodes, slices })
     }
 
-    pub fn hosts(&self) -> Vec<Host> {
-        self.nodes.store.state().iter().map(|node| Host::of(node, &self.site)).collect()
+    pub fn nodes(&self) -> Vec<NodeInfo> {
+        self.nodes.store.state().iter().map(|node| NodeInfo::of(node, &self.site)).collect()
     }
 
-    pub fn tenants<'a>(&self, services: impl Iterator<Item = &'a Service>) -> Vec<Tenant> {
+    pub fn managed_services<'a>(&self, services: impl Iterator<Item = &'a Service>) -> Vec<ManagedService> {
         let all = self.slices.store.state();
         let mut slices: HashMap<_, Vec<&EndpointSlice>> = HashMap::new();
         for slice in &all {
             slices.entry(service_of(slice)).or_default().push(slice);
         }
-        let tenant = |service: &Service| {
-            Tenant::of(service, slices.get(&key_of(service)).map_or(&[], Vec::as_slice), &self.site, self.scope)
+        let managed = |service: &Service| {
+            ManagedService::of(service, slices.get(&key_of(service)).map_or(&[], Vec::as_slice), &self.site, self.scope)
         };
-        services.map(tenant).collect()
+        services.map(managed).collect()
     }
 }

@@ -6,7 +6,7 @@ use futures::{Stream, StreamExt, stream};
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 use kube::runtime::controller::Action;
-use plimsoll_azure::service::{FINALIZER, Host, Scope, revision};
+use plimsoll_azure::service::{FINALIZER, NodeInfo, Scope, revision};
 
 use super::context::Context;
 use super::debounce::Debounce;
@@ -86,7 +86,7 @@ fn other_changes(context: &Context) -> impl Stream<Item = ()> + use<> {
     let lost = context.services.filtered(move |old, new| {
         managed(scope, old).is_some_and(|old| managed(scope, new).is_none_or(|new| is_claimed(old) && !is_claimed(new)))
     });
-    let nodes = context.nodes.changes(move |node| Some(Host::of(node, &site)));
+    let nodes = context.nodes.changes(move |node| Some(NodeInfo::of(node, &site)));
     let pods = context.slices.filtered(move |old, new| {
         new.or(old).is_some_and(|slice| managed(scope, services.get(&service_of(slice)).as_deref()).is_some())
     });
@@ -94,5 +94,5 @@ fn other_changes(context: &Context) -> impl Stream<Item = ()> + use<> {
 }
 
 fn managed(scope: Scope, service: Option<&Guarded<ServiceObject>>) -> Option<&Service> {
-    Some(&decoded(service?)?.0).filter(|service| scope.attends(service))
+    Some(&decoded(service?)?.0).filter(|service| scope.manages(service))
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use kube::api::ListParams;
 use kube::runtime::controller::Action;
 use plimsoll_azure::arm::{Arm, Error, Writer};
-use plimsoll_azure::service::{Blueprint, Cluster, Outlook, Run, Setbacks, Survey};
+use plimsoll_azure::service::{Blueprint, Cluster, Failures, Phase, Run, Snapshot};
 use plimsoll_azure::{Id, Kind, Plan, Progress};
 use plimsoll_cloud::{Problem, Reason};
 use plimsoll_engine::{Outcome, Step, Supervisor, execute};
@@ -20,7 +20,7 @@ use crate::reconciler::{PassOutcome, Retries};
 /// What passes carry over. Losing it costs time, and nothing else.
 #[derive(Default)]
 pub struct State {
-    setbacks: Setbacks,
+    failures: Failures,
     retries: Retries,
     /// Set by a pass that got as far as its writes, if one of those has to be tried again.
     retry_at: Option<Instant>,
@@ -51,16 +51,15 @@ impl State {
     pub fn note_change(&mut self) {
         self.pass_at = None;
         self.is_at_rest = false;
-        self.setbacks.hasten(Instant::now());
+        self.failures.retry_now(Instant::now());
     }
 
     /// Passes follow each other without pause for as long as each finds something else to do.
     fn note_work(&mut self, blueprint: &Blueprint, plan: &Plan) {
         let mut hasher = DefaultHasher::new();
         plan.to_string().hash(&mut hasher);
-        for standing in blueprint.standings.values() {
-            (std::mem::discriminant(&standing.outlook), standing.waits_for.len(), &standing.addresses)
-                .hash(&mut hasher);
+        for summary in blueprint.summaries.values() {
+            (std::mem::discriminant(&summary.phase), summary.waits_for.len(), &summary.addresses).hash(&mut hasher);
         }
         if std::mem::replace(&mut self.work, hasher.finish()) != self.work {
             self.retries = Retries::default();
@@ -81,16 +80,16 @@ pub async fn run(context: &Context, state: &mut State) -> PassOutcome {
         };
     state.version = listed.metadata.resource_version;
     let mut services = Services::new(context, listed.items);
-    let mut cluster = Cluster::new(&context.site, &context.owner, services.claim().await, context.hosts());
-    if state.setbacks.review(&cluster, Instant::now()) {
+    let mut cluster = Cluster::new(&context.site, &context.owner, services.claim().await, context.nodes());
+    if state.failures.refresh(&cluster, Instant::now()) {
         state.retries = Retries::default();
     }
-    let (blueprint, plan) = match prepare(arm, &mut cluster, &mut services, &state.setbacks).await {
+    let (blueprint, plan) = match prepare(arm, &mut cluster, &mut services, &state.failures).await {
         Ok(prepared) => prepared,
         Err(problem) => {
             // One failure is usually over by the next pass, which can then change things in the best order.
             if std::mem::replace(&mut state.could_not_plan, true)
-                && let Err(failure) = narrow(context, arm, &cluster, &mut state.setbacks).await
+                && let Err(failure) = narrow(context, arm, &cluster, &mut state.failures).await
             {
                 tracing::debug!("Cannot take access away either: {failure}");
             }
@@ -107,10 +106,10 @@ pub async fn run(context: &Context, state: &mut State) -> PassOutcome {
     let (progress, ()) =
         tokio::join!(execute(&plan, &blueprint.observed, &writer, &until_stopped), services.report(&blueprint));
     let run = Run { cluster: &cluster, blueprint: &blueprint, plan: &plan, progress: &progress };
-    state.setbacks.learn(&run, state.retries.is_stuck(), context.manager.options.max_backoff, Instant::now());
+    state.failures.record(&run, state.retries.is_stuck(), context.manager.options.max_backoff, Instant::now());
     tell_of_writes(context, &services, &run, state.is_at_rest).await;
 
-    state.retry_at = state.setbacks.next_retry();
+    state.retry_at = state.failures.next_retry();
     let outcome = outcome(&blueprint, &plan, services.are_up_to_date());
     state.is_at_rest |= outcome == PassOutcome::Settled && state.retry_at.is_none();
     outcome
@@ -121,29 +120,29 @@ async fn prepare(
     arm: &Arm,
     cluster: &mut Cluster<'_>,
     services: &mut Services<'_>,
-    setbacks: &Setbacks,
+    failures: &Failures,
 ) -> Result<(Blueprint, Plan), Problem> {
-    let survey = Survey::take(arm, cluster).await?;
-    let mut blueprint = Blueprint::build(cluster, &survey, setbacks);
+    let snapshot = Snapshot::take(arm, cluster).await?;
+    let mut blueprint = Blueprint::build(cluster, &snapshot, failures);
     let unrecorded = services.record(&blueprint).await;
     if !unrecorded.is_empty() {
-        for stem in &unrecorded {
-            cluster.postpone(stem);
+        for name_prefix in &unrecorded {
+            cluster.postpone(name_prefix);
         }
-        blueprint = Blueprint::build(cluster, &survey, setbacks);
+        blueprint = Blueprint::build(cluster, &snapshot, failures);
     }
     let plan = blueprint.plan()?;
     Ok((blueprint, plan))
 }
 
 /// Takes access away while a shared document or the public IPs cannot be read.
-async fn narrow(context: &Context, arm: &Arm, cluster: &Cluster<'_>, setbacks: &mut Setbacks) -> Result<(), Problem> {
-    let blueprint = Blueprint::narrowing(cluster, &Survey::partial(arm, cluster).await, setbacks);
+async fn narrow(context: &Context, arm: &Arm, cluster: &Cluster<'_>, failures: &mut Failures) -> Result<(), Problem> {
+    let blueprint = Blueprint::narrowing(cluster, &Snapshot::partial(arm, cluster).await, failures);
     let plan = blueprint.plan()?;
     let writer = Writer { arm, observed: &blueprint.observed };
     let progress = execute(&plan, &blueprint.observed, &writer, &UntilStopped(context)).await;
     let run = Run { cluster, blueprint: &blueprint, plan: &plan, progress: &progress };
-    setbacks.learn(&run, false, context.manager.options.max_backoff, Instant::now());
+    failures.record(&run, false, context.manager.options.max_backoff, Instant::now());
     plan.actions.iter().zip(&progress.outcomes).try_for_each(|(action, outcome)| {
         match outcome {
             Outcome::Failed(error) => return Err(error.clone().into()),
@@ -155,17 +154,14 @@ async fn narrow(context: &Context, arm: &Arm, cluster: &Cluster<'_>, setbacks: &
 }
 
 fn outcome(blueprint: &Blueprint, plan: &Plan, is_reported: bool) -> PassOutcome {
-    let outlooks = || blueprint.standings.values().map(|standing| &standing.outlook);
-    let is_under_way =
-        |outlook: &Outlook| matches!(outlook, Outlook::Adjusting | Outlook::Building | Outlook::Removing);
-    if !plan.actions.is_empty() || !is_reported || outlooks().any(is_under_way) {
+    let phases = || blueprint.summaries.values().map(|summary| &summary.phase);
+    let is_under_way = |phase: &Phase| matches!(phase, Phase::Updating | Phase::Provisioning | Phase::Deleting);
+    if !plan.actions.is_empty() || !is_reported || phases().any(is_under_way) {
         return PassOutcome::Unfinished;
     }
     // A spec that is refused waits for an edit. Anything else may pass by itself.
-    let passing = outlooks().find_map(|outlook| match outlook {
-        Outlook::Failed(problem) if !matches!(problem.reason, Reason::InvalidSpec | Reason::Unsupported) => {
-            Some(problem)
-        }
+    let passing = phases().find_map(|phase| match phase {
+        Phase::Failed(problem) if !matches!(problem.reason, Reason::InvalidSpec | Reason::Unsupported) => Some(problem),
         _ => None,
     });
     passing.map_or(PassOutcome::Settled, |problem| PassOutcome::Failed(problem.reason))

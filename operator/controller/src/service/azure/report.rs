@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::ServiceStatus;
 use kube::ResourceExt;
 use plimsoll_azure::Id;
 use plimsoll_azure::service::{
-    Blueprint, FINALIZER, Outlook, RECORDS, Standing, Stem, Tenant, UPSTREAM_FINALIZER, first_records,
+    Blueprint, FINALIZER, ManagedService, NamePrefix, Phase, RECORDS, Summary, UPSTREAM_FINALIZER, first_records,
 };
 use plimsoll_cloud::{Problem, Reason as Fault};
 
@@ -25,16 +25,16 @@ const NAMES_IN_A_MESSAGE: usize = 4;
 /// The Services that a pass looks after.
 pub struct Services<'a> {
     context: &'a Context,
-    handles: BTreeMap<Stem, Handle<ServiceObject>>,
+    handles: BTreeMap<NamePrefix, Handle<ServiceObject>>,
     /// Those to which a write has failed.
-    behind: BTreeSet<Stem>,
+    behind: BTreeSet<NamePrefix>,
 }
 
 impl<'a> Services<'a> {
     pub fn new(context: &'a Context, all: Vec<ServiceObject>) -> Self {
-        let ours = all.into_iter().filter(|service| context.scope.attends(&service.0));
+        let ours = all.into_iter().filter(|service| context.scope.manages(&service.0));
         let handle = |service: ServiceObject| {
-            (Stem::of_uid(&service.uid().unwrap_or_default()), Handle::of(&context.manager.client, service))
+            (NamePrefix::of_uid(&service.uid().unwrap_or_default()), Handle::of(&context.manager.client, service))
         };
         Self { context, handles: ours.map(handle).collect(), behind: BTreeSet::new() }
     }
@@ -44,7 +44,7 @@ impl<'a> Services<'a> {
     }
 
     /// Saves the finalizers. Nothing is built for a Service without one.
-    pub async fn claim(&mut self) -> Vec<Tenant> {
+    pub async fn claim(&mut self) -> Vec<ManagedService> {
         let context = self.context;
         self.each(async |_, handle| {
             if !context.scope.serves(&handle.object.0) {
@@ -55,16 +55,19 @@ impl<'a> Services<'a> {
             handle.change_claim(Some(FINALIZER), &[], &records).await
         })
         .await;
-        let mut tenants = context.tenants(self.handles.values().map(|handle| &handle.object.0));
-        tenants.iter_mut().filter(|tenant| self.behind.contains(&tenant.stem)).for_each(Tenant::postpone);
-        tenants
+        let mut managed_services = context.managed_services(self.handles.values().map(|handle| &handle.object.0));
+        managed_services
+            .iter_mut()
+            .filter(|managed| self.behind.contains(&managed.name_prefix))
+            .for_each(ManagedService::postpone);
+        managed_services
     }
 
     /// Saves where the plan is about to write. Returns the Services for which that failed.
-    pub async fn record(&mut self, blueprint: &Blueprint) -> BTreeSet<Stem> {
+    pub async fn record(&mut self, blueprint: &Blueprint) -> BTreeSet<NamePrefix> {
         let before = self.behind.clone();
-        self.each(async |stem, handle| {
-            let due = blueprint.standings.get(stem).into_iter().flat_map(|standing| standing.records.clone());
+        self.each(async |name_prefix, handle| {
+            let due = blueprint.summaries.get(name_prefix).into_iter().flat_map(|summary| summary.records.clone());
             handle.record(&due.map(|(key, value)| (key, Some(value))).collect::<Vec<_>>(), None).await
         })
         .await;
@@ -73,8 +76,8 @@ impl<'a> Services<'a> {
 
     pub async fn report(&mut self, blueprint: &Blueprint) {
         let context = self.context;
-        self.each(async |stem, handle| match blueprint.standings.get(stem) {
-            Some(standing) => report(context, handle, standing).await,
+        self.each(async |name_prefix, handle| match blueprint.summaries.get(name_prefix) {
+            Some(summary) => report(context, handle, summary).await,
             None => Ok(()),
         })
         .await;
@@ -88,8 +91,8 @@ impl<'a> Services<'a> {
     }
 
     pub async fn tell_of_repair(&self, blueprint: &Blueprint, resource: &Id) {
-        let waiting = blueprint.standings.iter().filter(|(_, standing)| standing.waits_for.contains(resource));
-        let handles = waiting.filter_map(|(stem, _)| self.handles.get(stem));
+        let waiting = blueprint.summaries.iter().filter(|(_, summary)| summary.waits_for.contains(resource));
+        let handles = waiting.filter_map(|(name_prefix, _)| self.handles.get(name_prefix));
         let events =
             handles.map(|handle| handle.publish(Event::Normal("Repaired", format!("Repaired the {resource}"))));
         join_all(events.collect::<Vec<_>>()).await;
@@ -97,47 +100,49 @@ impl<'a> Services<'a> {
 
     async fn each<'s, F: Future<Output = kube::Result<()>>>(
         &'s mut self,
-        write: impl Fn(&'s Stem, &'s mut Handle<ServiceObject>) -> F,
+        write: impl Fn(&'s NamePrefix, &'s mut Handle<ServiceObject>) -> F,
     ) {
         let mut writes = Vec::new();
-        for (stem, handle) in self.handles.iter_mut().filter(|(stem, _)| !self.behind.contains(stem)) {
+        for (name_prefix, handle) in
+            self.handles.iter_mut().filter(|(name_prefix, _)| !self.behind.contains(name_prefix))
+        {
             let (namespace, name) = (handle.object.namespace(), handle.object.name_any());
-            let write = write(stem, handle);
+            let write = write(name_prefix, handle);
             writes.push(async move {
                 let error = write.await.err()?;
                 // A Service that changed or went under the pass is no fault.
                 if !matches!(&error, kube::Error::Api(status) if matches!(status.code, 404 | 409)) {
                     tracing::warn!(%error, namespace, name, "Cannot write to a Service");
                 }
-                Some(stem.clone())
+                Some(name_prefix.clone())
             });
         }
-        let failed: Vec<Option<Stem>> = stream::iter(writes).buffer_unordered(WRITES_AT_ONCE).collect().await;
+        let failed: Vec<Option<NamePrefix>> = stream::iter(writes).buffer_unordered(WRITES_AT_ONCE).collect().await;
         self.behind.extend(failed.into_iter().flatten());
     }
 }
 
-async fn report(context: &Context, handle: &mut Handle<ServiceObject>, standing: &Standing) -> kube::Result<()> {
-    let addresses = standing.addresses.as_deref();
-    let under_way = |reason| Some(Finding::no(reason).saying(waiting_for(&standing.waits_for)));
-    let finding = match &standing.outlook {
-        Outlook::Failed(problem) => {
-            let assess = if standing.is_unchecked { Finding::unplanned } else { Finding::of };
+async fn report(context: &Context, handle: &mut Handle<ServiceObject>, summary: &Summary) -> kube::Result<()> {
+    let addresses = summary.addresses.as_deref();
+    let under_way = |reason| Some(Finding::no(reason).saying(waiting_for(&summary.waits_for)));
+    let finding = match &summary.phase {
+        Phase::Failed(problem) => {
+            let assess = if summary.is_unchecked { Finding::unplanned } else { Finding::of };
             return fail(handle, problem, assess, addresses).await;
         }
-        Outlook::Gone => return release(context, handle, standing).await,
-        Outlook::Ready => {
-            Some(Finding::yes(Reason::Ready).saying([&*standing.warnings, &standing.remarks].concat().join(" ")))
+        Phase::Gone => return release(context, handle, summary).await,
+        Phase::Ready => {
+            Some(Finding::yes(Reason::Ready).saying([&*summary.warnings, &summary.remarks].concat().join(" ")))
         }
         // A retry keeps showing the failure until it has worked.
         _ if is_retry(handle) => None,
-        Outlook::Adjusting if handle.was_ready() => None,
-        Outlook::Adjusting | Outlook::Building => under_way(Reason::Provisioning),
-        Outlook::Removing => under_way(Reason::Deleting),
+        Phase::Updating if handle.was_ready() => None,
+        Phase::Updating | Phase::Provisioning => under_way(Reason::Provisioning),
+        Phase::Deleting => under_way(Reason::Deleting),
     };
     let said = conditions::find(handle.object.conditions(), Type::LoadBalancerReady).map_or("", |ready| &ready.message);
-    let is_news = |warning: &&String| standing.outlook == Outlook::Ready && !said.contains(*warning);
-    let warnings: Vec<String> = standing.warnings.iter().filter(is_news).cloned().collect();
+    let is_news = |warning: &&String| summary.phase == Phase::Ready && !said.contains(*warning);
+    let warnings: Vec<String> = summary.warnings.iter().filter(is_news).cloned().collect();
     let had_address = !handle.object.ingress().is_empty();
     handle.report(|status, generation| set(status, generation, finding, addresses)).await?;
     if !had_address && !handle.object.ingress().is_empty() {
@@ -146,7 +151,7 @@ async fn report(context: &Context, handle: &mut Handle<ServiceObject>, standing:
     for warning in warnings {
         handle.publish(Event::Warning("WithoutEffect", warning)).await;
     }
-    if standing.outlook == Outlook::Ready && !handle.was_ready() {
+    if summary.phase == Phase::Ready && !handle.was_ready() {
         let addresses: Vec<String> = addresses.unwrap_or_default().iter().map(IpAddr::to_string).collect();
         handle
             .publish(Event::Normal("Provisioned", format!("The load balancer is ready at {}", addresses.join(", "))))
@@ -180,7 +185,7 @@ fn set(status: &mut ServiceStatus, generation: Option<i64>, finding: Option<Find
     }
 }
 
-async fn release(context: &Context, handle: &mut Handle<ServiceObject>, standing: &Standing) -> kube::Result<()> {
+async fn release(context: &Context, handle: &mut Handle<ServiceObject>, summary: &Summary) -> kube::Result<()> {
     let inherited = context.scope.inherits(&handle.object.0).then_some(UPSTREAM_FINALIZER);
     if !handle.is_deleting() {
         // By now it may be a LoadBalancer again, of another class, with that controller's address.
@@ -195,7 +200,7 @@ async fn release(context: &Context, handle: &mut Handle<ServiceObject>, standing
         handle.record(&RECORDS.map(|key| (key, None)), None).await?;
     }
     handle.change_finalizers(None, &[Some(FINALIZER), inherited].into_iter().flatten().collect::<Vec<_>>()).await?;
-    for remark in &standing.remarks {
+    for remark in &summary.remarks {
         handle.publish(Event::Normal("LeftStanding", remark.clone())).await;
     }
     if !handle.is_deleting() {

@@ -1,0 +1,56 @@
+//! The records that a Service needs before the plan runs.
+
+use std::collections::BTreeSet;
+
+use super::balancer::Balancer;
+use super::builder::Builder;
+use crate::resources::{Protocol, State};
+use crate::service::managed::ManagedService;
+use crate::service::records::{IP_GROUPS, Record, asked_ports, is_needed, port_record, shared_documents, written_to};
+use crate::service::spec::settings::Place;
+use crate::{Group, Id};
+
+pub fn due_records(builder: &Builder, internal: &Balancer, service: &ManagedService) -> Vec<Record> {
+    let all =
+        [ip_groups(builder, service), changed_documents(builder, service), internal_ports(builder, internal, service)];
+    all.into_iter().flatten().collect()
+}
+
+fn internal_ports(builder: &Builder, internal: &Balancer, service: &ManagedService) -> Option<Record> {
+    let mut ports = BTreeSet::new();
+    for (_, rule) in internal.listeners_of(&service.name_prefix) {
+        let protocols = Protocol::FILTERED.into_iter().filter(|protocol| rule.carries(*protocol));
+        ports.extend(protocols.map(|protocol| (protocol, *rule.ports.start())));
+    }
+    if service.settings().is_some() && !builder.is_on_hold(&service.name_prefix) {
+        ports.extend(asked_ports(&service.access));
+    }
+    // Nothing is gained by telling a Service that leaves of each port that it loses.
+    if builder.may_hide(internal.id, service) || service.is_leaving() {
+        ports.extend(&service.records.internal_ports);
+    }
+    port_record(&service.records, &ports)
+}
+
+fn ip_groups(builder: &Builder, service: &ManagedService) -> Option<Record> {
+    let Place::Public(settings) = &service.settings()?.place else { return None };
+    let (group, known) = (&settings.group, &service.records.ip_groups);
+    let is_known = *group == builder.cluster.site.ip_group || known.contains(group);
+    let names = || known.iter().chain([group]).map(Group::name).collect::<Vec<_>>().join(",");
+    (!builder.is_on_hold(&service.name_prefix) && !is_known).then(|| (IP_GROUPS, names()))
+}
+
+fn changed_documents(builder: &Builder, service: &ManagedService) -> Option<Record> {
+    let (site, name_prefix, records) = (builder.cluster.site, &service.name_prefix, &service.records);
+    let is_served = service.settings().is_some() && !builder.is_on_hold(name_prefix);
+    let is_at_rest =
+        is_served && builder.notes.get(name_prefix).is_none_or(|n| n.needs.is_empty() && n.leftovers.is_empty());
+    let is_wanted = |id: &Id| {
+        let is_sent = builder.affected.get(id).is_some_and(|name_prefixes| name_prefixes.contains(name_prefix));
+        // A sound document hides nothing, so an earlier write to it needs no record.
+        let stays = records.may_be_in(id) && (!is_at_rest || builder.state(id) != State::Succeeded);
+        is_sent || stays || is_served && is_needed(id, &service.access, site)
+    };
+    let differs = shared_documents(site).iter().any(|(_, id)| is_wanted(id) != records.may_be_in(id));
+    differs.then(|| written_to(site, is_wanted))
+}
