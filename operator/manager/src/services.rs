@@ -19,18 +19,17 @@ const LEASE: &str = "plimsoll-services";
 pub fn run(ServiceOptions { place, enabled, workers, azure, common, typed }: ServiceOptions) -> Result<()> {
     logging::start(&common.logs);
     typed.suit(place.cloud)?;
-    let shard = Shard { namespace: common.work.namespace.clone(), watch_filter: String::new() };
     if place.cloud == CloudName::Azure {
         let config = azure.config()?;
         config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        return process::run(&common, LEASE, shard, async |manager| {
+        return process::run(&common, LEASE, Shard::default(), async |manager| {
             Ok(azure::run(azure::Context::start(manager, azure, config).await?))
         });
     }
     let targets = place.check_has_targets();
     let (site, scope) = (place.site()?, enabled.scope()?);
     targets?;
-    process::run(&common, LEASE, shard, async |manager| {
+    process::run(&common, LEASE, Shard::default(), async |manager| {
         let access = Access::new(&manager, common.cloud.clone(), TrustOptions::default())?;
         let caches = Workload::start(&manager, site, scope).await;
         let fast_builds = Semaphore::new(workers.fast_builds.into());
