@@ -2,11 +2,9 @@
 
 use plimsoll_engine::{Action, Observed};
 use plimsoll_gcp::Id;
-use plimsoll_gcp::kinds::ForwardingRule;
-use serde_json::Value;
 
 use super::interruption;
-use super::plan::Shown;
+use crate::report::Shown;
 
 impl Shown for Id {
     fn noun(&self) -> &'static str {
@@ -29,16 +27,4 @@ impl Shown for Id {
     fn interruption(action: &Action<Self>, observed: &Observed<Self>) -> Option<String> {
         interruption::google::of(action, observed)
     }
-}
-
-/// A forwarding rule's IP and ports.
-pub fn listener(rule: &Value) -> String {
-    let rule = ForwardingRule::from_json(rule);
-    let ports = match rule.port_range.split_once('-') {
-        _ if rule.all_ports => "*".to_owned(),
-        Some((first, last)) if first == last => first.to_owned(),
-        Some((first, last)) => format!("{first}-{last}"),
-        None => rule.ports.join(","),
-    };
-    format!("{}:{ports}", if rule.ip_address.is_empty() { "(no IP yet)" } else { &rule.ip_address })
 }

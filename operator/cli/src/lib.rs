@@ -13,6 +13,7 @@ mod manifest;
 pub mod migrate;
 pub mod output;
 pub mod plan;
+mod report;
 mod runtime;
 mod service;
 mod target;

@@ -109,7 +109,7 @@ impl<'a> Live<'a> {
         let target = |kind, name| Target { kind, namespace: namespace.to_owned(), name };
         let clusters = list::<GCPCluster>(&Api::default_namespaced(self.client.clone()), "").await?;
         let services = list::<ServiceObject>(&Api::default_namespaced(self.client.clone()), "").await?;
-        let services = services.iter().filter(|service| super::service::is_claimed(service));
+        let services = services.iter().filter(|service| is_claimed(service));
         let targets: Vec<Target> = (clusters.iter().map(|cluster| target(Kind::GCPCluster, cluster.name_any())))
             .chain(services.map(|service| target(Kind::Service, service.name_any())))
             .collect();
@@ -166,4 +166,9 @@ pub fn explain(Problem { reason, message }: Problem) -> anyhow::Error {
         _ => "",
     };
     anyhow!("{}: {message}{hint}", <&str>::from(reason))
+}
+
+/// Whether the controller of either cloud has taken the Service on.
+pub fn is_claimed(service: &ServiceObject) -> bool {
+    service.is_claimed() || service.finalizers().iter().any(|held| held == plimsoll_azure::service::FINALIZER)
 }

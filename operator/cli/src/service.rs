@@ -41,11 +41,6 @@ pub async fn cluster_id(client: &Client) -> Result<String> {
     Ok(system.context("cannot read the namespace kube-system, whose UID names the cluster")?.uid().unwrap_or_default())
 }
 
-/// Whether the controller of either cloud has taken the Service on.
-pub fn is_claimed(service: &ServiceObject) -> bool {
-    service.is_claimed() || service.finalizers().iter().any(|held| held == plimsoll_azure::service::FINALIZER)
-}
-
 /// The Service once the files are applied, with stand-ins for what the API server would choose.
 pub fn admit(files: &Manifests, target: &Target, stored: Option<&Value>) -> Result<(ServiceObject, Vec<String>)> {
     let (mut service, mut notes) = files.admit::<ServiceObject>(target, stored)?;

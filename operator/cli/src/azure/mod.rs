@@ -19,9 +19,9 @@ use plimsoll_controller::service::workload::SERVICE_NAME_LABEL;
 use serde_json::json;
 
 use super::live::{Live, list};
-use super::plan::ObjectPlan;
 use super::service::{cluster_id, stand_in_node_ports};
 use super::target::Target;
+use crate::report::ObjectPlan;
 
 /// A Service's plan, with the cloud before and after it.
 pub struct Forecast {

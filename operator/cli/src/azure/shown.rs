@@ -4,7 +4,7 @@ use plimsoll_azure::Id;
 use plimsoll_engine::{Action, Observed};
 
 use crate::interruption;
-use crate::plan::Shown;
+use crate::report::Shown;
 
 impl Shown for Id {
     fn noun(&self) -> &'static str {

@@ -8,8 +8,7 @@ use plimsoll_azure::resources::{
 use plimsoll_azure::{Id, Kind};
 
 use super::Forecast;
-use crate::describe::{Branch, State};
-use crate::plan::{Entry, Shown};
+use crate::report::{Branch, Entry, Shown, State};
 
 /// Something as it is, and as the plan leaves it.
 type Versions<'a, T> = [Option<&'a T>; 2];

@@ -15,9 +15,8 @@ use plimsoll_gcp::kinds::Instance;
 use plimsoll_gcp::{Id, Kind, Scope};
 use serde_json::Value;
 
-use super::tree::{Branch, Described, Role, State, Vms};
-use crate::google::listener;
-use crate::plan::Shown;
+use crate::interruption::google::listener;
+use crate::report::{Branch, Described, Role, Shown, State, Vms};
 
 /// Each costs a call, and a large Service may have thousands.
 const UNHEALTHY_VMS_READ: usize = 20;

@@ -2,7 +2,6 @@
 
 mod google;
 mod text;
-mod tree;
 
 use std::process::ExitCode;
 
@@ -18,16 +17,13 @@ use plimsoll_gcp::cluster::Location;
 use plimsoll_gcp::compute::Compute;
 use serde::Serialize;
 
-use self::tree::Forest;
 use super::controller_flags::Controller;
 use super::live::{Live, LiveFlags, explain};
 use super::manifest::Manifests;
 use super::output::Format;
-use super::plan::ObjectPlan;
 use super::target::{Kind, Query, Target};
 use super::{azure, cluster, service};
-
-pub use self::tree::{Branch, State};
+use crate::report::{Branch, Forest, ObjectPlan, Vms};
 
 #[derive(Debug, Args)]
 #[command(args_override_self = true)]
@@ -75,8 +71,8 @@ async fn of_cluster(live: &Live<'_>, target: Target) -> Result<Description> {
     let (location, connection) = (Location::of(&object.spec), Connection::of(&object.spec));
     let compute = access.compute(&target.namespace, &connection, &location.project).await;
     let mut description = Description::new(target, location.to_string(), object.conditions(), notes);
-    let standing = async || situation.deletion(&access).await;
-    description.fill(compute, situation.preview(&access).await, standing, &situation.machines).await;
+    let existing = async || situation.deletion(&access).await;
+    description.fill(compute, situation.preview(&access).await, existing, &situation.machines).await;
 
     if let Some(published) = plimsoll_controller::record::cluster::read(object).ok().and_then(|record| record.endpoint)
     {
@@ -105,9 +101,9 @@ async fn of_service(live: &Live<'_>, target: Target) -> Result<Description> {
     };
     let mut description =
         Description::new(target, service::location(&context.caches.site), service.conditions(), notes);
-    let standing = async || preview::deletion(&context, &service).await;
+    let existing = async || preview::deletion(&context, &service).await;
     let compute = plimsoll_controller::service::gcp::compute(&context).await;
-    description.fill(compute, preview::preview(&context, &service).await, standing, &[]).await;
+    description.fill(compute, preview::preview(&context, &service).await, existing, &[]).await;
     Ok(description)
 }
 
@@ -130,12 +126,12 @@ impl Description {
         Self { target, location, conditions: conditions.to_vec(), endpoints, others, problems, notes, complete: true }
     }
 
-    /// A refused object has no plan. What is `standing` then comes from the survey for its deletion.
+    /// A refused object has no plan. What is `existing` then comes from the survey for its deletion.
     async fn fill(
         &mut self,
         compute: Result<Compute, Problem>,
         preview: Result<Preview, Problem>,
-        standing: impl AsyncFnOnce() -> Result<Preview, Problem>,
+        existing: impl AsyncFnOnce() -> Result<Preview, Problem>,
         machines: &[GCPMachine],
     ) {
         let (graphs, plan) = match preview {
@@ -147,7 +143,7 @@ impl Description {
             }
             Err(problem) => {
                 self.problems.push(explain(problem).to_string());
-                match standing().await {
+                match existing().await {
                     Ok(Preview { graphs, .. }) => (graphs, None),
                     Err(_) => return self.complete = false,
                 }
@@ -158,7 +154,7 @@ impl Description {
             self.problems.push(explain(problem).to_string());
             self.problems.dedup();
             self.complete = false;
-            tree::Vms::new()
+            Vms::new()
         });
         let failing =
             self.conditions.iter().filter(|c| c.status != "True" && c.reason.parse::<plimsoll_gcp::Reason>().is_ok());

@@ -5,9 +5,8 @@ use std::fmt::{self, Display, Formatter};
 use anstyle::Style;
 
 use super::Description;
-use super::tree::{Branch, State};
 use crate::output::{BOLD, DIM, GREEN, RED, Safe, YELLOW, paint};
-use crate::plan::Verb;
+use crate::report::{Branch, State, Verb};
 
 /// Conditions for which `False` is the good news.
 const ALARMS: [&str; 2] = ["Paused", "Deleting"];

@@ -10,8 +10,7 @@ use plimsoll_gcp::{Bodies, Id, Kind};
 use serde_json::Value;
 
 use super::{BACKENDS_LEAVE, PROBE_MOVES, SHUT_OUT, holds_addresses, holds_ports};
-use crate::google::listener;
-use crate::plan::is_replacement;
+use crate::report::is_replacement;
 
 /// For a kind that has no rule here.
 const NO_RULE: &str = "traffic that depends on it may be cut";
@@ -193,6 +192,18 @@ fn selectors(rule: &Firewall) -> [Vec<&[String]>; 3] {
         vec![&rule.target_tags, &rule.target_service_accounts],
         vec![&rule.destination_ranges],
     ]
+}
+
+/// A forwarding rule's IP and ports.
+pub fn listener(rule: &Value) -> String {
+    let rule = ForwardingRule::from_json(rule);
+    let ports = match rule.port_range.split_once('-') {
+        _ if rule.all_ports => "*".to_owned(),
+        Some((first, last)) if first == last => first.to_owned(),
+        Some((first, last)) => format!("{first}-{last}"),
+        None => rule.ports.join(","),
+    };
+    format!("{}:{ports}", if rule.ip_address.is_empty() { "(no IP yet)" } else { &rule.ip_address })
 }
 
 #[cfg(test)]

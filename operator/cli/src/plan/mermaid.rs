@@ -2,8 +2,9 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::report::{ObjectPlan, Report, Vertex};
+use super::report::Report;
 use crate::output::Safe;
+use crate::report::{ObjectPlan, Vertex};
 
 const STYLES: [(&str, &str); 5] = [
     ("create", "fill:#dafbe1,stroke:#1a7f37,color:#000"),
@@ -28,7 +29,7 @@ impl Display for Mermaid<'_> {
 fn subgraph(f: &mut Formatter<'_>, key: &str, plan: &ObjectPlan) -> fmt::Result {
     writeln!(f, "  subgraph {key}[\"{}\"]", escaped(&plan.target.to_string()))?;
     for (index, vertex) in plan.graph.iter().enumerate() {
-        let class = vertex.fate.map(|fate| fate.to_string()).or(vertex.is_borrowed.then(|| "borrowed".to_owned()));
+        let class = vertex.change.map(|fate| fate.to_string()).or(vertex.is_borrowed.then(|| "borrowed".to_owned()));
         let class = class.map(|class| format!(":::{class}")).unwrap_or_default();
         writeln!(f, "    {key}r{index}[\"{}\"]{class}", label(plan, vertex))?;
     }

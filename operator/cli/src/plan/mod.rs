@@ -1,10 +1,8 @@
 //! `plimsoll plan`.
 
-mod fields;
 mod mermaid;
 mod planner;
 mod report;
-mod steps;
 mod text;
 mod unplanned;
 
@@ -22,9 +20,7 @@ use super::live::{Live, LiveFlags};
 use super::manifest::{Manifests, Namespace};
 use super::output::{self, Format};
 use super::target::{Kind, Query, Target};
-
-pub use self::report::{Entry, ObjectPlan, Shown, Verb, uses};
-pub use self::steps::is_replacement;
+use crate::report::ObjectPlan;
 
 /// As `kubectl diff` has them.
 const DIFFERENCES: u8 = 1;
@@ -93,7 +89,7 @@ async fn offline(options: &Options, query: Option<&Query>) -> Result<Report> {
     for target in choose(&files, query)?.iter().filter(|target| query.is_some() || files.wants_one(target)) {
         plans.push(planner::offline(&options.live.controller, &files, target));
     }
-    let (unplanned, refused) = Unplanned::judge(&files, None).await?;
+    let (unplanned, refused) = Unplanned::validate(&files, None).await?;
     plans.extend(refused);
     unless_empty(Report { plans, unplanned }, &files)
 }
@@ -114,9 +110,9 @@ async fn online(options: &Options, query: Option<&Query>) -> Result<Report> {
         }
     }
     let (unplanned, refused) = if options.delete {
-        (Unplanned::unjudged(&files), Vec::new())
+        (Unplanned::unvalidated(&files), Vec::new())
     } else {
-        Unplanned::judge(&files, Some(&live)).await?
+        Unplanned::validate(&files, Some(&live)).await?
     };
     plans.extend(refused);
     unless_empty(Report { plans, unplanned }, &files)

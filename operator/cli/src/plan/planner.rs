@@ -11,10 +11,10 @@ use plimsoll_controller::service::gcp::{Context, preview};
 use plimsoll_gcp::cluster::Location;
 use tokio::sync::OnceCell;
 
-use super::ObjectPlan;
 use crate::controller_flags::{Controller, ControllerFlags};
-use crate::live::{Live, explain};
+use crate::live::{Live, explain, is_claimed};
 use crate::manifest::Manifests;
+use crate::report::ObjectPlan;
 use crate::target::{Kind, Target};
 use crate::{azure, cluster, service};
 
@@ -53,12 +53,12 @@ impl<'a> Planner<'a> {
             return Ok(true);
         }
         let Some(stored) = self.live.get(target).await? else { return Ok(false) };
-        Ok(stored["spec"]["type"] == "LoadBalancer" || service::is_claimed(&serde_json::from_value(stored)?))
+        Ok(stored["spec"]["type"] == "LoadBalancer" || is_claimed(&serde_json::from_value(stored)?))
     }
 
     pub async fn plan(&mut self, target: &Target) -> ObjectPlan {
         let plan = if target.kind == Kind::Service { self.service(target).await } else { self.cluster(target).await };
-        plan.unwrap_or_else(|error| failed(target, &error))
+        plan.unwrap_or_else(|error| ObjectPlan::failed(target, &error))
     }
 
     async fn cluster(&self, target: &Target) -> Result<ObjectPlan> {
@@ -98,7 +98,7 @@ pub fn offline(flags: &ControllerFlags, files: &Manifests, target: &Target) -> O
     } else {
         offline_cluster(files, target)
     };
-    plan.unwrap_or_else(|error| failed(target, &error))
+    plan.unwrap_or_else(|error| ObjectPlan::failed(target, &error))
 }
 
 fn offline_cluster(files: &Manifests, target: &Target) -> Result<ObjectPlan> {
@@ -131,8 +131,4 @@ fn shown(target: &Target, location: String, preview: Preview, notes: Vec<String>
 fn noted(mut plan: ObjectPlan, notes: Vec<String>) -> ObjectPlan {
     plan.notes.extend(notes);
     plan
-}
-
-pub fn failed(target: &Target, error: &anyhow::Error) -> ObjectPlan {
-    ObjectPlan { error: Some(format!("{error:#}")), ..ObjectPlan::empty(target.clone()) }
 }

@@ -5,10 +5,10 @@ use std::fmt::{self, Display, Formatter};
 use anstyle::Style;
 use serde_json::Value;
 
-use super::fields::Field;
-use super::report::{Entry, ObjectPlan, Report, Verb};
+use super::report::Report;
 use crate::json::items;
 use crate::output::{BOLD, DIM, GREEN, MAGENTA, RED, Safe, YELLOW, paint};
+use crate::report::{Entry, Field, ObjectPlan, Verb};
 
 const INDENT: &str = "         ";
 /// A longer list gets a line for each item.

@@ -1,4 +1,4 @@
-//! The objects in the files that get no plan. Those of our own kinds are judged all the same.
+//! The objects in the files that get no plan. Those of our own kinds are validated all the same.
 
 use std::collections::BTreeSet;
 
@@ -6,10 +6,9 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::ObjectPlan;
-use super::planner::failed;
 use crate::live::{Forbidden, Live};
 use crate::manifest::Manifests;
+use crate::report::ObjectPlan;
 
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -22,13 +21,13 @@ pub struct Unplanned {
 
 impl Unplanned {
     /// For a deletion, which applies nothing.
-    pub fn unjudged(files: &Manifests) -> Self {
+    pub fn unvalidated(files: &Manifests) -> Self {
         let ours = files.targets().filter(|target| target.kind.is_only_checked()).map(|target| target.kind.to_string());
         Self { passed_over: ours.chain(files.other_kinds().clone()).collect(), ..Self::default() }
     }
 
     /// Also returns a failed plan for each object that would be refused. Without `live`, every object is new.
-    pub async fn judge(files: &Manifests, live: Option<&Live<'_>>) -> Result<(Self, Vec<ObjectPlan>)> {
+    pub async fn validate(files: &Manifests, live: Option<&Live<'_>>) -> Result<(Self, Vec<ObjectPlan>)> {
         let mut found = Self { passed_over: files.other_kinds().clone(), ..Self::default() };
         let mut refused = Vec::new();
         for target in files.targets().filter(|target| target.kind.is_only_checked()) {
@@ -41,7 +40,9 @@ impl Unplanned {
                 continue;
             }
             found.checked_only.insert(target.kind.to_string());
-            refused.extend(files.admit::<Value>(target, stored?.as_ref()).err().map(|error| failed(target, &error)));
+            refused.extend(
+                files.admit::<Value>(target, stored?.as_ref()).err().map(|error| ObjectPlan::failed(target, &error)),
+            );
         }
         Ok((found, refused))
     }

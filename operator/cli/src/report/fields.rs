@@ -6,7 +6,7 @@ use plimsoll_engine::{FieldChange, Output, Planned, Shape};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::report::Shown;
+use super::shown::Shown;
 use crate::json::{items, text};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -6,7 +6,9 @@ use plimsoll_engine::{Observed, Wanted};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::plan::{Entry, Shown, Verb, uses};
+use super::object::uses;
+use super::shown::Shown;
+use super::steps::{Entry, Verb};
 
 /// What a cloud adds to its resources' ids, so that they can be described.
 pub trait Described: Shown {

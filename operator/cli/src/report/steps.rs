@@ -3,9 +3,43 @@
 use std::collections::BTreeSet;
 
 use plimsoll_engine::{Action, Cause, Observed, Plan, ResourceId, Step};
+use serde::Serialize;
 
-use super::fields;
-use super::report::{Entry, Shown, Verb};
+use super::fields::{self, Field};
+use super::shown::Shown;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Verb {
+    Create,
+    Update,
+    Delete,
+    Add,
+    Remove,
+    Wait,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Entry {
+    pub step: usize,
+    pub action: Verb,
+    pub resource: String,
+    /// The cloud's method, for an update.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call: Option<String>,
+    /// Whether this delete or create is one half of a replacement.
+    pub replaces: bool,
+    pub reason: String,
+    /// The steps that must succeed first.
+    pub after: BTreeSet<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub interruption: Option<String>,
+    /// The parts that are added or removed, such as a group's VMs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<String>,
+    pub fields: Vec<Field>,
+}
 
 /// One entry for each call. The parts of a parent that become ready together share one.
 pub fn entries<Id: Shown>(plan: &Plan<Id>, observed: &Observed<Id>) -> Vec<Entry> {
