@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::discriminant;
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
@@ -61,15 +62,19 @@ pub trait Supervisor<Id, Error> {
 pub struct Progress<Id, Error> {
     /// One for each action of the plan.
     pub outcomes: Vec<Outcome<Error>>,
-    /// The observed resources as the finished actions left them.
-    pub resources: BTreeMap<Id, Value>,
+    /// The observed resources as the finished actions left them. A copy for a report shares the bodies.
+    pub resources: BTreeMap<Id, Arc<Value>>,
 }
 
 impl<Id: ResourceId, Error> Progress<Id, Error> {
     pub fn before(plan: &Plan<Id>, observed: &Observed<Id>) -> Self {
         Self {
             outcomes: plan.actions.iter().map(|_| Outcome::NotStarted).collect(),
-            resources: observed.resources.iter().map(|(id, found)| (id.clone(), found.body.clone())).collect(),
+            resources: observed
+                .resources
+                .iter()
+                .map(|(id, found)| (id.clone(), Arc::new(found.body.clone())))
+                .collect(),
         }
     }
 
@@ -151,7 +156,7 @@ fn share_a_call<Id: ResourceId>(a: &Action<Id>, b: &Action<Id>) -> bool {
 fn record<Id: ResourceId, Error>(
     action: &Action<Id>,
     left: Option<Value>,
-    resources: &mut BTreeMap<Id, Value>,
+    resources: &mut BTreeMap<Id, Arc<Value>>,
 ) -> Outcome<Error> {
     let left = match &action.step {
         // A part has no body of its own to read back.
@@ -160,7 +165,7 @@ fn record<Id: ResourceId, Error>(
     };
     let presence = if left.is_some() { Presence::Present } else { Presence::Absent };
     match left {
-        Some(body) => resources.insert(action.target.clone(), body),
+        Some(body) => resources.insert(action.target.clone(), Arc::new(body)),
         None => resources.remove(&action.target),
     };
     match action.step {
@@ -172,7 +177,7 @@ fn record<Id: ResourceId, Error>(
 /// A batch of actions with every value filled in.
 enum Call<Id: ResourceId> {
     Create(Id, Value),
-    Update { id: Id, call: Id::Call, fields: Value, current: Value },
+    Update { id: Id, call: Id::Call, fields: Value, current: Arc<Value> },
     Delete(Id),
     Parts(Id, PartChange, Vec<Id>),
     Settle(Id),

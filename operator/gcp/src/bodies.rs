@@ -1,5 +1,6 @@
 //! Typed reads from the collections in which the engine and the surveys keep bodies as JSON.
 
+use std::borrow::Borrow;
 use std::collections::BTreeMap;
 
 use plimsoll_engine::{Observed, Wanted};
@@ -26,13 +27,13 @@ pub trait Bodies {
     }
 }
 
-impl Bodies for BTreeMap<Id, Value> {
+impl<V: Borrow<Value>> Bodies for BTreeMap<Id, V> {
     fn json(&self, id: &Id) -> Option<&Value> {
-        self.get(id)
+        self.get(id).map(V::borrow)
     }
 
     fn entries(&self) -> impl Iterator<Item = (&Id, &Value)> {
-        self.iter()
+        self.iter().map(|(id, body)| (id, body.borrow()))
     }
 }
 

@@ -66,7 +66,7 @@ async fn rules(
 }
 
 async fn nat(compute: &Compute, settings: &Settings, blueprint: &Blueprint) -> Result<Option<Finding>, Problem> {
-    if blueprint.has_own_nat(settings) {
+    if blueprint.has_own_nat {
         return Ok(None);
     }
     Ok(Some(match blueprint.without_nat(compute, settings).await? {

@@ -40,7 +40,7 @@ pub async fn pass(
         &neighbours(context, &handle.object),
         &promised_groups(context, &handle.object),
     )?;
-    let plan = blueprint.graphs.plan(&settings.mark)?;
+    let (blueprint, plan) = blueprint.into_plan(&settings.mark)?;
     let unfinished = survey.into_unfinished();
     let hold = takeover::hold(&handle.object, &settings.mark, &plan);
     if let Some(release) = blueprint.ip_release.as_ref().filter(|_| hold.is_none()) {

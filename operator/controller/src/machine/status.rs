@@ -142,7 +142,7 @@ impl Report<'_> {
                 && matches!(action.step, Step::Create { .. } | Step::Await { .. })
                 && *outcome != Outcome::Done
         };
-        progress.resources.get(&id).filter(|_| !self.plan.actions.iter().zip(&progress.outcomes).any(is_pending))
+        progress.resources.json(&id).filter(|_| !self.plan.actions.iter().zip(&progress.outcomes).any(is_pending))
     }
 
     pub fn is_starting(&self, progress: &Progress) -> bool {

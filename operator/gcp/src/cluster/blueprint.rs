@@ -1,6 +1,6 @@
 //! The graph that a cluster's spec asks for.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 
 use plimsoll_crds::Scheme;
@@ -12,8 +12,9 @@ use super::{Endpoint, InternalAddress, IpRelease, NeededRule, Neighbour, Setting
 use super::{
     address, advertised, firewall, hand_edits, load_balancer, network, owner, ownership, takeover, transition,
 };
-use crate::kinds::{Address, ForwardingRule, Group};
-use crate::{Bodies, Graphs, Id, Kind, Mark, Problem, Reason};
+use crate::kinds::router::Nat;
+use crate::kinds::{Address, ForwardingRule, Group, Router};
+use crate::{Bodies, Graphs, Id, Kind, Mark, Plan, Problem, Reason};
 
 #[derive(Debug)]
 pub struct Blueprint {
@@ -29,6 +30,8 @@ pub struct Blueprint {
     pub hand_edits: Vec<String>,
     /// What has to be checked before the plan may run.
     pub ip_release: Option<IpRelease>,
+    /// Whether the router that we keep has a NAT for every subnet.
+    pub has_own_nat: bool,
     pub(super) vm_subnets: Vec<Id>,
 }
 
@@ -82,7 +85,9 @@ impl Blueprint {
             Kind::Router => *id == router && wanted.contains(id) && Mark::on(body).is_some(),
             _ => mark.is_on(body),
         });
+        let planned_router = wanted.body_over(&router, survey.get(&router).unwrap_or(&Value::Null)).unwrap_or_default();
         Ok(Self {
+            has_own_nat: Router::from_json(&planned_router).nats.iter().any(Nat::serves_all_subnets),
             graphs: Graphs { wanted, observed },
             published: settings.record.endpoint.clone(),
             vm_subnets: network::vm_subnets(settings, survey),
@@ -92,6 +97,15 @@ impl Blueprint {
             hand_edits,
             ip_release,
         })
+    }
+
+    /// Plans, and then keeps only the ids of the wanted graph. The plan has its own copy of each body that it needs,
+    /// and a pass holds both for as long as its operations run.
+    pub fn into_plan(mut self, mark: &Mark) -> Result<(Self, Plan), Problem> {
+        let plan = self.graphs.plan(mark)?;
+        let wanted = std::mem::take(&mut self.graphs.wanted);
+        wanted.ids().for_each(|id| self.graphs.wanted.borrow(id.clone()));
+        Ok((self, plan))
     }
 
     /// Whether any of our groups has a VM in it.
@@ -106,7 +120,7 @@ impl Blueprint {
 /// What the resources say, once a plan has run.
 impl Settings {
     /// The IP and the ports on which a load balancer listens, whether or not the spec still asks for them.
-    pub fn listener(&self, scheme: Scheme, resources: &BTreeMap<Id, Value>) -> Option<(Ipv4Addr, BTreeSet<u16>)> {
+    pub fn listener(&self, scheme: Scheme, resources: &impl Bodies) -> Option<(Ipv4Addr, BTreeSet<u16>)> {
         let api_id = self.layout.balancer(scheme, Kind::ForwardingRule);
         let api_rule: ForwardingRule = resources.read(&api_id)?;
         let ip = api_rule.ip()?;
@@ -117,12 +131,12 @@ impl Settings {
         Some((ip, rules.flat_map(|rule| rule.port_ranges()).map(|range| *range.start()).collect()))
     }
 
-    pub fn endpoint(&self, resources: &BTreeMap<Id, Value>) -> Option<Endpoint> {
+    pub fn endpoint(&self, resources: &impl Bodies) -> Option<Endpoint> {
         let frontend = self.frontend.as_ref()?;
         Some(frontend.at(self.listener(frontend.side, resources)?.0))
     }
 
-    pub fn internal_address(&self, resources: &BTreeMap<Id, Value>) -> Option<InternalAddress> {
+    pub fn internal_address(&self, resources: &impl Bodies) -> Option<InternalAddress> {
         let address = resources.read::<Address>(&self.layout.balancer(Scheme::Internal, Kind::Address));
         InternalAddress::of(&address.filter(|_| self.has(Scheme::Internal))?)
     }

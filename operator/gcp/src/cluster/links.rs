@@ -1,27 +1,25 @@
 //! CAPG's `status.network`.
 
-use std::collections::BTreeMap;
-
 use plimsoll_crds::NetworkStatus;
 use plimsoll_crds::Scheme::{External, Internal};
 use serde_json::Value;
 
 use super::Settings;
 use crate::body::Common;
-use crate::{Id, Kind, Scope};
+use crate::{Bodies, Id, Kind, Scope};
 
 /// The links of a cluster's resources. There are none until something of its own exists, because a link freezes the
 /// cluster's project, region and network.
-pub fn links(settings: &Settings, resources: &BTreeMap<Id, Value>) -> Option<NetworkStatus> {
+pub fn links(settings: &Settings, resources: &impl Bodies) -> Option<NetworkStatus> {
     let Settings { layout, mark, record, .. } = settings;
     let self_link = |body: &Value| Some(Common::from_json(body).self_link).filter(|link| !link.is_empty());
     // What a pass has updated was read back as it is, without the mark that the survey lent it.
     let is_ours = |(id, body): &(&Id, &Value)| mark.is_on(body) || record.adopted.covers(id, body);
-    let ours = || resources.iter().filter(is_ours);
+    let ours = || resources.entries().filter(is_ours);
     let balancer = |scheme, kind| {
         let id = layout.balancer(scheme, kind);
         self_link(
-            resources.get(&id).filter(|body| is_ours(&(&id, body)) || layout.borrowed_address(scheme) == Some(&id))?,
+            resources.json(&id).filter(|body| is_ours(&(&id, body)) || layout.borrowed_address(scheme) == Some(&id))?,
         )
     };
     let group = |(id, body): (&Id, &Value)| match (id.kind, &id.scope) {
@@ -32,8 +30,8 @@ pub fn links(settings: &Settings, resources: &BTreeMap<Id, Value>) -> Option<Net
 
     ours().next()?;
     Some(NetworkStatus {
-        self_link: resources.get(&layout.location.network()).and_then(self_link),
-        router: resources.get(&layout.router()).and_then(self_link),
+        self_link: resources.json(&layout.location.network()).and_then(self_link),
+        router: resources.json(&layout.router()).and_then(self_link),
         firewall_rules: firewall_rules.filter_map(|(id, body)| Some((id.name.clone(), self_link(body)?))).collect(),
         api_server_instance_groups: ours().filter_map(group).collect(),
         api_server_ip_address: balancer(External, Kind::Address),

@@ -1,11 +1,9 @@
 //! A firewall rule that the cluster needs and that someone else has to create.
 
-use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 use std::ops::RangeInclusive;
 
 use ipnet::IpNet;
-use serde_json::Value;
 
 use crate::kinds::{Firewall, Subnet, firewall};
 use crate::{Bodies, Id, ranges};
@@ -20,7 +18,7 @@ pub struct NeededRule {
 
 impl NeededRule {
     /// Fills in the source, once its subnet stands.
-    pub(super) fn resolved(&self, resources: &BTreeMap<Id, Value>) -> Self {
+    pub(super) fn resolved(&self, resources: &impl Bodies) -> Self {
         let mut rule = self.clone();
         if let Some(range) = self.source_subnet.as_ref().and_then(|id| resources.read::<Subnet>(id)?.primary_range()) {
             (rule.body.source_ranges, rule.source_subnet) = (vec![range.to_string()], None);
@@ -159,7 +157,7 @@ fn peers(rule: &Firewall) -> impl Iterator<Item = IpNet> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 

@@ -1,9 +1,6 @@
 //! Looks for what a cluster needs and others have to provide: firewall rules, and NAT.
 
-use std::collections::BTreeMap;
-
 use ipnet::IpNet;
-use serde_json::Value;
 
 use super::{Blueprint, Settings};
 use crate::compute::{Compute, Error, Reach};
@@ -18,28 +15,23 @@ impl Blueprint {
         &self,
         compute: &Compute,
         settings: &Settings,
-        resources: &BTreeMap<Id, Value>,
+        resources: &(impl Bodies + Sync),
     ) -> Result<Vec<String>, Error> {
         let network = settings.location().network();
         let listed = compute.list(&network.project, Kind::Firewall).await?;
         let rules: Vec<Firewall> = listed.users_of(&network).map(|rule| Firewall::from_json(&rule.body())).collect();
-        let ranges_in = |found: &BTreeMap<Id, Value>| -> Option<Vec<IpNet>> {
-            self.vm_subnets.iter().map(|id| Some(found.read::<Subnet>(id)?.primary_range()?.into())).collect()
-        };
-        let mut vm_ranges = ranges_in(resources);
+        let mut vm_ranges = self.vm_ranges(resources);
         if vm_ranges.is_none() {
-            vm_ranges = ranges_in(&compute.get_all(self.vm_subnets.iter().cloned()).await?);
+            vm_ranges = self.vm_ranges(&compute.get_all(self.vm_subnets.iter().cloned()).await?);
         }
         let vm_ranges = vm_ranges.unwrap_or_default();
         let needed = self.unmanaged_rules.iter().map(|rule| rule.resolved(resources));
         Ok(needed.filter(|rule| !rule.is_met_by(&rules, &vm_ranges)).map(|rule| rule.command(&network)).collect())
     }
 
-    /// Whether the NAT that we keep serves every subnet.
-    pub fn has_own_nat(&self, settings: &Settings) -> bool {
-        let id = settings.layout.router();
-        let router = self.graphs.wanted.body_over(&id, self.graphs.observed.body(&id).unwrap_or(&Value::Null));
-        router.is_some_and(|router| Router::from_json(&router).nats.iter().any(Nat::serves_all_subnets))
+    /// None unless `found` has them all.
+    fn vm_ranges(&self, found: &impl Bodies) -> Option<Vec<IpNet>> {
+        self.vm_subnets.iter().map(|id| Some(found.read::<Subnet>(id)?.primary_range()?.into())).collect()
     }
 
     /// What no NAT serves: a subnet for VMs or, if it is open which they will use, the network.

@@ -3,35 +3,61 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::joint::JointWrites;
 use super::queue::Queue;
 use crate::{Id, Scope};
 
 const CALLS: usize = 256;
+/// A call in flight holds a connection, which is about 50 KB, so a fleet's projects draw on one pool.
+const POOLED_CALLS: usize = 256;
+/// What a project can always have, even when others that hang have emptied the pool.
+const RESERVED_CALLS: usize = 2;
 /// Besides one for each type of operation. That is enough for all that one cluster does at once.
 const LONG_POLLS: usize = 5;
+/// The same for all projects together.
+const POOLED_LONG_POLLS: usize = 32;
 
 /// A project and a region, or no region for global writes.
 type RateQuota = (String, Option<String>);
 
 pub(super) struct Limits {
-    pub calls: Semaphore,
+    calls: Semaphore,
+    reserved_calls: Semaphore,
+    pools: Arc<Pools>,
     /// Each takes a connection for as long as its operation runs.
-    pub long_polls: Semaphore,
+    long_polls: Semaphore,
     pub joint_writes: JointWrites,
     queues: Mutex<HashMap<RateQuota, Arc<Queue>>>,
 }
 
 impl Limits {
-    fn new() -> Self {
+    fn new(pools: Arc<Pools>) -> Self {
         Self {
             calls: Semaphore::new(CALLS),
+            reserved_calls: Semaphore::new(RESERVED_CALLS),
+            pools,
             long_polls: Semaphore::new(LONG_POLLS),
             joint_writes: JointWrites::default(),
             queues: Mutex::default(),
         }
+    }
+
+    /// Waits until one more call may be in flight. It counts as such for as long as the permits live.
+    pub async fn start_call(&self) -> [Option<SemaphorePermit<'_>>; 2] {
+        let of_project = self.calls.acquire().await.ok();
+        let connection = tokio::select! {
+            biased;
+            permit = self.reserved_calls.acquire() => permit.ok(),
+            permit = self.pools.calls.acquire() => permit.ok(),
+        };
+        [of_project, connection]
+    }
+
+    /// The same for a long poll beyond the one that each type of operation has.
+    pub async fn start_long_poll(&self) -> [Option<SemaphorePermit<'_>>; 2] {
+        [self.long_polls.acquire().await.ok(), self.pools.long_polls.acquire().await.ok()]
     }
 
     /// Where a throttled write to `id` waits.
@@ -46,17 +72,53 @@ impl Limits {
     }
 }
 
+/// What all projects draw on.
+struct Pools {
+    calls: Semaphore,
+    long_polls: Semaphore,
+}
+
+impl Default for Pools {
+    fn default() -> Self {
+        Self { calls: Semaphore::new(POOLED_CALLS), long_polls: Semaphore::new(POOLED_LONG_POLLS) }
+    }
+}
+
 #[derive(Default)]
-pub(super) struct LimitsByProject(Mutex<HashMap<String, Weak<Limits>>>);
+pub(super) struct LimitsByProject {
+    projects: Mutex<HashMap<String, Weak<Limits>>>,
+    pools: Arc<Pools>,
+}
 
 impl LimitsByProject {
     pub fn of(&self, project: &str) -> Arc<Limits> {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = self.projects.lock().unwrap_or_else(PoisonError::into_inner);
         all.get(project).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let limits = Arc::new(Limits::new());
+            let limits = Arc::new(Limits::new(self.pools.clone()));
             all.retain(|_, limits| limits.strong_count() > 0);
             all.insert(project.to_owned(), Arc::downgrade(&limits));
             limits
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+    use tokio::task::unconstrained;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn projects_that_hang_empty_the_pool_and_leave_another_its_reserve() {
+        let all = LimitsByProject::default();
+        let projects = ["a", "b", "c"].map(|project| all.of(project));
+        let start_all = |limits| std::iter::from_fn(move || unconstrained(Limits::start_call(limits)).now_or_never());
+        let mut calls: Vec<Vec<_>> = projects.iter().map(|limits| start_all(limits).collect()).collect();
+        assert_eq!(calls.iter().map(Vec::len).collect::<Vec<_>>(), [256, 4, 2]);
+
+        calls[0].clear();
+        calls[0].extend(start_all(&projects[2]));
+        assert_eq!(calls[0].len(), 254);
     }
 }

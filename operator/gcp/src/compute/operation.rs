@@ -64,20 +64,16 @@ impl Compute {
         age: Duration,
     ) -> Result<Operation, Failure> {
         let long_poll = tokio::select! {
-            biased;
-            permit = schedule.long_poll.acquire() => permit.ok(),
-            permit = self.limits.long_polls.acquire() => permit.ok(),
-            () = schedule.until_due(started, age) => None,
-        };
-        let request = match long_poll {
-            Some(_) => Request::new(Method::POST, "operations", "wait", self.url(&[path, &["wait"]].concat())),
-            None => Request::new(Method::GET, "operations", "get", self.url(path)),
-        };
-        // Boxed, so that the many operations that only wait do not each hold the memory of a call.
+                    biased;
+                    permit = schedule.long_poll.acquire() => Some([permit.ok(), None]),
+        permits = self.limits.start_long_poll() => Some(permits),
+                    () = schedule.until_due(started, age) => None,
+                };
         let reply = if long_poll.is_some() {
-            Box::pin(self.long_poll(&request)).await
+            self.long_poll(&Request::new(Method::POST, "operations", "wait", self.url(&[path, &["wait"]].concat())))
+                .await
         } else {
-            Box::pin(self.send(&request)).await
+            self.send(&Request::new(Method::GET, "operations", "get", self.url(path))).await
         };
         Ok(Operation::from_json(&reply?))
     }

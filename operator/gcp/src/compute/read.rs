@@ -62,7 +62,7 @@ body! {
 
 impl Compute {
     pub async fn get(&self, id: &Id) -> Result<Option<Value>, Error> {
-        self.fetch_url(id.kind.collection(), self.masked_url(id))
+        Box::pin(self.fetch_url(id.kind.collection(), self.masked_url(id)))
             .await
             .map_err(|failure| failure.during(format!("read {id}")))
     }

@@ -26,7 +26,7 @@ const WAIT_DEADLINE: f64 = 2.5;
 const ATTEMPTS: u32 = 3;
 /// On average, with its jitter, 0.1 s at first and 13 s in the end.
 const BACKOFF: Backoff = Backoff { first: Duration::from_millis(133), max: Duration::from_secs(17) };
-const IDLE_CONNECTIONS: usize = 256;
+const IDLE_CONNECTIONS: usize = 64;
 /// Each keeps buffers as large as its longest reply.
 const LONGEST_IDLE: Duration = Duration::from_secs(10);
 const GZIP: &str = "gzip";
@@ -192,7 +192,7 @@ impl Compute {
         let (started, deadline) = (Instant::now(), self.transport.deadline);
         let (mut unanswered, mut throttled) = (0, 0);
         loop {
-            let permit = self.limits.calls.acquire().await;
+            let permit = self.limits.start_call().await;
             // Quotas refill by the minute, so under the usual deadline the last try meets a fresh one.
             let may_wait = started.elapsed() < deadline;
             let failure = match self.exchange(request, deadline).await {
@@ -222,7 +222,8 @@ impl Compute {
 
     /// A token can be withdrawn before its time, which is no fault of the credentials unless the next is refused too.
     async fn exchange(&self, request: &Request<'_>, deadline: Duration) -> Result<Value, Failure> {
-        let result = match self.exchange_once(request, deadline).await {
+        // Boxed, so that the many calls and operations that only wait do not each hold the memory of an exchange.
+        let result = match Box::pin(self.exchange_once(request, deadline)).await {
             Err(failure) if failure.status == Some(401) => Box::pin(self.exchange_once(request, deadline)).await,
             result => result,
         };

@@ -151,7 +151,8 @@ impl Flaky {
     async fn carry_out(&self, graphs: &Graphs, mark: &Mark, survey: &mut Survey) -> bool {
         let Progress { outcomes, resources } = execute(&graphs.plan(mark).unwrap(), &graphs.observed, self, self).await;
         survey.resources.retain(|id, _| !graphs.observed.resources.contains_key(id));
-        survey.resources.extend(resources.into_iter().filter(|(id, _)| id.member.is_none()));
+        let resources = resources.into_iter().filter(|(id, _)| id.member.is_none());
+        survey.resources.extend(resources.map(|(id, body)| (id, (*body).clone())));
         outcomes.iter().all(|outcome| *outcome == Outcome::Done)
     }
 }
