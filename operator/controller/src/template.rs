@@ -122,14 +122,14 @@ fn conclude(check: &TemplateCheck, infrastructure: &GCPCluster, spec: &GCPMachin
         matches!(problem.reason, Fault::NetworkNotFound | Fault::SubnetNotFound) && !is_built(infrastructure)
     };
     let refusals: Vec<&Problem> = check.refusals.iter().filter(|problem| !may_yet_be_built(problem)).collect();
-    let doubts: Vec<&Problem> = check.doubts.iter().filter(|problem| !may_yet_be_built(problem)).collect();
+    let unchecked: Vec<&Problem> = check.unchecked.iter().filter(|problem| !may_yet_be_built(problem)).collect();
     let text = |problems: &[&Problem]| problems.iter().map(|problem| &*problem.message).collect::<Vec<_>>().join(" ");
     let (ready, outcome) = if let Some(Problem { reason, .. }) = refusals.first() {
         (finding(Status::False, *reason, format!("{} {HOW_TO_EDIT}", text(&refusals))), PassOutcome::Failed(*reason))
-    } else if let Some(Problem { reason, .. }) = doubts.first() {
-        let message = format!("Not everything could be checked. {}", text(&doubts));
+    } else if let Some(Problem { reason, .. }) = unchecked.first() {
+        let message = format!("Not everything could be checked. {}", text(&unchecked));
         (finding(Status::Unknown, *reason, message), PassOutcome::Failed(*reason))
-    } else if check.refusals.is_empty() && check.doubts.is_empty() {
+    } else if check.refusals.is_empty() && check.unchecked.is_empty() {
         let names_no_image = spec.image.is_none() && spec.image_family.is_none();
         (Finding::yes(Reason::Ready).saying(if names_no_image { NO_IMAGE } else { "" }), PassOutcome::Settled)
     } else {

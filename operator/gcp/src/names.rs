@@ -40,9 +40,9 @@ pub(crate) fn legal(name: &str) -> String {
 pub(crate) fn hashed(name: &str, identity: &str) -> String {
     let prefix = if name.starts_with(|c: char| c.is_ascii_alphabetic()) { "" } else { "k" };
     let cleaned = name.chars().map(|c| c.to_ascii_lowercase()).map(|c| if is_name_character(c) { c } else { '-' });
-    let stem: String = prefix.chars().chain(cleaned).take(MAX_LENGTH - 1 - 2 * HASH_BYTES).collect();
+    let start: String = prefix.chars().chain(cleaned).take(MAX_LENGTH - 1 - 2 * HASH_BYTES).collect();
     let hash = digest(&SHA256, identity.as_bytes());
-    hash.as_ref().iter().take(HASH_BYTES).fold(format!("{}-", stem.trim_end_matches('-')), |mut name, byte| {
+    hash.as_ref().iter().take(HASH_BYTES).fold(format!("{}-", start.trim_end_matches('-')), |mut name, byte| {
         let _ = write!(name, "{byte:02x}");
         name
     })

@@ -17,7 +17,7 @@ use plimsoll_controller::record::cluster;
 use plimsoll_controller::{capi, machine};
 use plimsoll_crds::{FailureDomains, GCPCluster, GCPMachine};
 use plimsoll_gcp::Id;
-use plimsoll_gcp::cluster::{Claimant, Record, Survey};
+use plimsoll_gcp::cluster::{CapgCluster, Record, Survey};
 use plimsoll_gcp::machine::harms_under_capg;
 
 use super::inventory::Inventory;
@@ -74,10 +74,10 @@ pub async fn cluster(access: &Access, inventory: &Inventory, object: &GCPCluster
     let api_server_port = inventory.cluster_of(object.meta()).and_then(|c| c.spec.cluster_network.api_server_port);
     let outcome = async {
         let record = cluster::read(object)?;
-        let claimant = takeover::claimant(object, Some(record.adopted));
-        findings.add_all(Severity::Harm, claimant.harms_under_capg(record.endpoint.as_ref(), api_server_port));
+        let capg = takeover::capg_cluster(object, Some(record.adopted));
+        findings.add_all(Severity::Harm, capg.harms_under_capg(record.endpoint.as_ref(), api_server_port));
         if record.location.is_some() {
-            findings.add_all(Severity::Leak, leaks(access, &claimant).await?);
+            findings.add_all(Severity::Leak, leaks(access, &capg).await?);
         }
         Ok::<_, Problem>(())
     };
@@ -87,14 +87,14 @@ pub async fn cluster(access: &Access, inventory: &Inventory, object: &GCPCluster
     findings
 }
 
-async fn leaks(access: &Access, claimant: &Claimant<'_>) -> Result<Vec<Id>, Problem> {
-    let Claimant { object, layout, adopted, .. } = claimant;
+async fn leaks(access: &Access, capg: &CapgCluster<'_>) -> Result<Vec<Id>, Problem> {
+    let CapgCluster { object, layout, adopted, .. } = capg;
     let Some(mark) = cluster::CLAIM.mark(object.meta())? else { return Ok(Vec::new()) };
     layout.location.check()?;
     let compute = access.compute(&mark.namespace, &Connection::of(&object.spec), &layout.location.project).await?;
     let record = Record { adopted: adopted.clone().unwrap_or_default(), ..Record::default() };
     let survey = Survey::take_for_teardown(&compute, &object.spec, layout, &mark, &record, &[]).await?;
-    Ok(claimant.leaks_under_capg(&mark, &survey))
+    Ok(capg.leaks_under_capg(&mark, &survey))
 }
 
 pub fn machine(inventory: &Inventory, object: &GCPMachine) -> Findings {

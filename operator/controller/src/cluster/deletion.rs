@@ -118,8 +118,8 @@ fn leftovers(teardown: &Teardown, plan: &Plan, progress: &Progress) -> Result<Op
         })
         .collect();
     let is_held_by_the_unseen = only_shared && !in_use.is_empty();
-    if let Some(doubt) = teardown.doubt.as_ref().filter(|_| is_held_by_the_unseen) {
-        return Err(doubt.clone());
+    if let Some(outage) = teardown.outage.as_ref().filter(|_| is_held_by_the_unseen) {
+        return Err(outage.clone());
     }
 
     let is_excused =
@@ -129,7 +129,7 @@ fn leftovers(teardown: &Teardown, plan: &Plan, progress: &Progress) -> Result<Op
     }) {
         return Err(problem);
     }
-    if !plan.actions.is_empty() && !is_held_by_the_unseen || teardown.departing.is_some() {
+    if !plan.actions.is_empty() && !is_held_by_the_unseen || teardown.busy_user.is_some() {
         return Ok(None);
     }
     if let Some(obstacle) = plan.obstacles.iter().find(|obstacle| !obstacle.id().kind.is_shared()) {

@@ -4,7 +4,7 @@ use kube::{Resource, ResourceExt};
 use plimsoll_cloud::Problem;
 use plimsoll_crds::GCPCluster;
 use plimsoll_engine::Step;
-use plimsoll_gcp::cluster::{Approval, Claimant, Location, Record, Survey};
+use plimsoll_gcp::cluster::{Approval, CapgCluster, Location, Record, Survey};
 use plimsoll_gcp::compute::Compute;
 use plimsoll_gcp::{Adopted, Mark, Plan};
 
@@ -69,19 +69,19 @@ async fn check(
     listed: &Adopted,
     all: &[&GCPCluster],
 ) -> Result<Adopted, Problem> {
-    let claimant = claimant(object, None);
-    let location = &claimant.layout.location;
+    let capg = capg_cluster(object, None);
+    let location = &capg.layout.location;
     let mut passed = adoption::adopted(object)?.entries().clone();
     if location.check().is_ok() {
         let compute = access.compute(&mark.namespace, &Connection::of(&object.spec), &location.project).await?;
-        let mut survey = survey(&compute, &claimant, mark).await?;
-        for id in claimant.unseen(listed, &survey) {
+        let mut survey = survey(&compute, &capg, mark).await?;
+        for id in capg.unseen(listed, &survey) {
             survey.resources.extend(compute.get(&id).await?.map(|body| (id, body)));
         }
         let (unchecked, checked): (Vec<_>, Vec<_>) = all.iter().partition(|it| adoption::awaits_verification(**it));
-        let mut verified = claimant.verify(listed, &survey, &rivals(object, &checked));
+        let mut verified = capg.verify(listed, &survey, &rivals(object, &checked));
         for other in unchecked {
-            let undisputed = claimant.verify(&verified, &survey, &rivals(object, &[other]));
+            let undisputed = capg.verify(&verified, &survey, &rivals(object, &[other]));
             let disputed = verified.ids().find(|id| undisputed.ids().all(|kept| kept != *id));
             // A deletion has no later pass in which the entry could still come to count.
             if let Some(id) = disputed.filter(|_| object.metadata.deletion_timestamp.is_some()) {
@@ -94,8 +94,8 @@ async fn check(
     Ok(listed.clone().among(&passed))
 }
 
-async fn survey(compute: &Compute, claimant: &Claimant<'_>, mark: &Mark) -> Result<Survey, Problem> {
-    Survey::take_for_teardown(compute, &claimant.object.spec, &claimant.layout, mark, &Record::default(), &[]).await
+async fn survey(compute: &Compute, capg: &CapgCluster<'_>, mark: &Mark) -> Result<Survey, Problem> {
+    Survey::take_for_teardown(compute, &capg.object.spec, &capg.layout, mark, &Record::default(), &[]).await
 }
 
 /// The object as a takeover would leave it. This only reads.
@@ -123,8 +123,8 @@ async fn examine(
     all: &[&GCPCluster],
 ) -> Result<Record, Problem> {
     let advertised = cluster.and_then(|cluster| cluster.spec.control_plane_endpoint.clone());
-    let claimant = Claimant { advertised, ..claimant(object, None) };
-    let (layout, namespace) = (&claimant.layout, &mark.namespace);
+    let capg = CapgCluster { advertised, ..capg_cluster(object, None) };
+    let (layout, namespace) = (&capg.layout, &mark.namespace);
     // CAPG cannot have built anything in a place that has no legal name.
     if layout.location.check().is_err() {
         return Ok(Record::default());
@@ -132,7 +132,7 @@ async fn examine(
     let compute = access.compute(namespace, &Connection::of(&object.spec), &layout.location.project).await?;
     let command = adoption::approval_command(mark);
     let approval = if adoption::is_approved(object.meta()) { Approval::Given } else { Approval::Pending(&command) };
-    claimant.take_over(mark, &survey(&compute, &claimant, mark).await?, &rivals(object, all), approval)
+    capg.take_over(mark, &survey(&compute, &capg, mark).await?, &rivals(object, all), approval)
 }
 
 /// Why the plan must wait, if the object is held and the plan would change anything.
@@ -146,19 +146,19 @@ pub fn differences(plan: &Plan) -> Vec<String> {
     plan.actions.iter().filter(|action| !matches!(action.step, Step::Await { .. })).map(ToString::to_string).collect()
 }
 
-fn rivals<'a>(object: &GCPCluster, all: &[&'a GCPCluster]) -> Vec<Claimant<'a>> {
+fn rivals<'a>(object: &GCPCluster, all: &[&'a GCPCluster]) -> Vec<CapgCluster<'a>> {
     all.iter().filter(|other| other.metadata.uid != object.metadata.uid).filter_map(|other| rival(other)).collect()
 }
 
-fn rival(other: &GCPCluster) -> Option<Claimant<'_>> {
+fn rival(other: &GCPCluster) -> Option<CapgCluster<'_>> {
     let whole = restored(other);
     if CLAIM.is_capgs(whole.meta()) && !capi::is_externally_managed(other.meta()) {
-        return Some(claimant(other, None));
+        return Some(capg_cluster(other, None));
     }
     let claims = adoption::claims(&*whole);
-    (!claims.is_empty()).then(|| claimant(other, Some(claims)))
+    (!claims.is_empty()).then(|| capg_cluster(other, Some(claims)))
 }
 
-pub fn claimant(object: &GCPCluster, adopted: Option<Adopted>) -> Claimant<'_> {
-    Claimant { object, layout: record::layout_of(object, Location::of(&object.spec)), adopted, advertised: None }
+pub fn capg_cluster(object: &GCPCluster, adopted: Option<Adopted>) -> CapgCluster<'_> {
+    CapgCluster { object, layout: record::layout_of(object, Location::of(&object.spec)), adopted, advertised: None }
 }

@@ -127,7 +127,7 @@ impl Access {
             )
         };
         let json = self.secret_value(namespace, name, CREDENTIALS_KEY, missing).await?;
-        self.keyring.tenant(&format!("Key {CREDENTIALS_KEY} of Secret {namespace}/{name}"), &json, &self.trust)
+        self.keyring.of_secret(&format!("Key {CREDENTIALS_KEY} of Secret {namespace}/{name}"), &json, &self.trust)
     }
 
     /// One value of a Secret. `missing` gets the fault and its fix, as a phrase that starts with "Secret".
@@ -159,7 +159,7 @@ impl Access {
 /// The client for a pass's reads, which are shared as far as its trigger allows.
 pub fn reader(compute: &Compute, trigger: Trigger) -> Compute {
     match trigger {
-        Trigger::Change => compute.doubting_lists(),
+        Trigger::Change => compute.verifying_lists(),
         Trigger::Related | Trigger::Resync(_) => compute.as_of(trigger.resync()),
     }
 }

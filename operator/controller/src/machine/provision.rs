@@ -177,8 +177,8 @@ async fn prepare(
     let is_steady = trigger != Trigger::Change && record.applied == settings.applied();
     if is_steady && record.provider_id.is_some() && !scope.owners.machine.is_deleting() {
         let survey = match trigger.resync() {
-            since @ Some(_) => Survey::skim(&compute.as_of(since), placement).await?,
-            None => Survey::glance(compute, placement).await?,
+            since @ Some(_) => Survey::from_lists(&compute.as_of(since), placement).await?,
+            None => Survey::without_operations(compute, placement).await?,
         };
         let planned = plan(scope, settings, record, survey).await?;
         if planned.as_ref().is_none_or(|planned| planned.plan.actions.is_empty()) {
@@ -203,7 +203,7 @@ async fn plan(
     let is_vacant = survey.is_vacant(placement);
     let may_create = record.provider_id.is_none() && reason_to_wait(owners).is_none();
     // A VM under an earlier owner id has not gone. Planning tells how to reclaim it.
-    let is_anothers = survey.our_instance(mark).is_none() && !survey.is_a_namesakes(mark);
+    let is_anothers = survey.our_instance(mark).is_none() && !survey.has_another_owner_id(mark);
     if (is_vacant && !may_create) || (record.provider_id.is_some() && is_anothers && record.site.is_some()) {
         return Ok(None);
     }

@@ -72,7 +72,7 @@ impl Candidate<'_> {
             let connection = self.infrastructure.map(|cluster| Connection::of(&cluster.spec)).or(recorded);
             let namespace = self.object.namespace().unwrap_or_default();
             let compute = access.compute(&namespace, &connection.unwrap_or_default(), &placement.project).await?;
-            let survey = Survey::glance(&compute, &placement).await?;
+            let survey = Survey::without_operations(&compute, &placement).await?;
             passed.extend(survey.verify(listed, &placement, self.cluster_name()).entries().clone());
         }
         Ok(listed.clone().among(&passed))
@@ -110,7 +110,7 @@ impl Candidate<'_> {
         let layout = Layout::new(Location::of(spec), self.cluster_name(), spec);
         let settings = Settings::new(&self.object.spec, role, spec, &layout, placement, mark)?;
         let compute = access.compute(&mark.namespace, connection, &placement.project).await?;
-        let survey = Survey::glance(&compute, placement).await?;
+        let survey = Survey::without_operations(&compute, placement).await?;
         let mut graphs = machine::build(&settings, &survey, None, &record.applied, Membership::Out)?;
         Ok(machine::withhold_edits(&mut graphs, placement))
     }

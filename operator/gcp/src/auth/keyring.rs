@@ -96,8 +96,8 @@ impl Keyring {
         Self { default, identities: Mutex::default() }
     }
 
-    /// The identity in a tenant's JSON. `origin` says where that came from.
-    pub fn tenant(&self, origin: &str, json: &[u8], trust: &Trust) -> Result<Identity, Problem> {
+    /// The identity in a Secret's JSON. `origin` says where that came from.
+    pub fn of_secret(&self, origin: &str, json: &[u8], trust: &Trust) -> Result<Identity, Problem> {
         let parsed = parse(origin, json)?;
         trust.check_credentials(&parsed)?;
         self.read_from(origin, json, parsed)

@@ -1,4 +1,4 @@
-//! Limits on what a tenant's URLs and credential JSON can make the operator do.
+//! Limits on what a user's URLs and credential JSON can make the operator do.
 
 use std::path::{Path, PathBuf};
 use std::str::FromStr;

@@ -107,7 +107,7 @@ fn listeners(settings: &Settings, scheme: Scheme) -> impl Iterator<Item = Option
     [None].into_iter().chain(settings.ports_on(scheme).map(Some))
 }
 
-/// A forwarding rule and all that stands behind it. No two share any of that, so one can come and go on its own.
+/// A forwarding rule and all that is behind it. No two share any of that, so one can come and go on its own.
 struct Listener<'a> {
     wanted: &'a mut Wanted<Id>,
     settings: &'a Settings,

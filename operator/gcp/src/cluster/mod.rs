@@ -45,7 +45,7 @@ pub use record::{AppliedSettings, InternalAddress, Record};
 pub use settings::{ClusterRanges, Settings};
 pub use sharing::{Holder, Neighbour};
 pub use survey::Survey;
-pub use takeover::{Approval, Claimant};
+pub use takeover::{Approval, CapgCluster};
 pub use teardown::Teardown;
 
 pub(crate) use layout::declared_subnets;

@@ -17,7 +17,7 @@ pub struct NeededRule {
 }
 
 impl NeededRule {
-    /// Fills in the source, once its subnet stands.
+    /// Fills in the source, once its subnet exists.
     pub(super) fn resolved(&self, resources: &impl Bodies) -> Self {
         let mut rule = self.clone();
         if let Some(range) = self.source_subnet.as_ref().and_then(|id| resources.read::<Subnet>(id)?.primary_range()) {

@@ -54,7 +54,7 @@ pub(super) fn check_room_for_vms(settings: &Settings, survey: &Survey, release: 
     let location = settings.location();
     let existing =
         survey.read::<Network>(&location.network()).map(|network| subnets::in_region(&network, &location.regional()));
-    // A host project's other subnets may be unreadable, and get the benefit of the doubt.
+    // A host project's other subnets may be unreadable, and are taken to be fit.
     let lasts = |id: &Id| !release.released.contains(id) && survey.can_hold_vms(id) != Some(false);
     if is_auto_mode(settings, survey)
         || first_declared_for_vms(settings, survey).is_some()

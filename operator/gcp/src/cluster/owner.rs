@@ -10,7 +10,7 @@ use super::{ClusterRanges, Settings, Survey, network};
 use crate::kinds::Subnet;
 use crate::{Bodies, Kind, Problem, subnets};
 
-/// A cluster that stands is never refused for these: it evidently works, and can no longer change them.
+/// A cluster that was built is never refused for these: it evidently works, and can no longer change them.
 pub(super) fn check_before_first_write(settings: &Settings, survey: &Survey) -> Result<(), Problem> {
     if settings.record.location.is_some() {
         return Ok(());

@@ -3,7 +3,7 @@
 use ipnet::IpNet;
 
 use super::{Blueprint, Settings};
-use crate::compute::{Compute, Error, Reach};
+use crate::compute::{Compute, Error, SurveyScopes};
 use crate::kinds::router::Nat;
 use crate::kinds::{Firewall, Router, Subnet};
 use crate::{Bodies, Id, Kind};
@@ -37,8 +37,10 @@ impl Blueprint {
     /// What no NAT serves: a subnet for VMs or, if it is open which they will use, the network.
     pub async fn without_nat(&self, compute: &Compute, settings: &Settings) -> Result<Option<Id>, Error> {
         let (network, region) = (settings.location().network(), settings.location().regional());
-        let listed =
-            compute.within(Reach::default().needing([region.clone()])).list(&network.project, Kind::Router).await?;
+        let listed = compute
+            .within(SurveyScopes::default().with_needed([region.clone()]))
+            .list(&network.project, Kind::Router)
+            .await?;
         let routers = listed.users_of(&network).filter(|router| router.id.scope == region);
         let nats = routers.flat_map(|router| Router::from_json(&router.body()).nats);
         let nats: Vec<Nat> = nats.filter(Nat::is_public).collect();

@@ -16,25 +16,25 @@ use crate::{Bodies, Id, Kind, Mark, subnets};
 #[derive(Clone, Debug)]
 pub struct Neighbour {
     name: String,
-    interest: Interest,
+    network_use: NetworkUse,
 }
 
 impl Neighbour {
     pub fn new(name: String, spec: &GCPClusterSpec) -> Self {
-        Self { name, interest: Interest::of(&Location::of(spec), spec) }
+        Self { name, network_use: NetworkUse::of(&Location::of(spec), spec) }
     }
 }
 
 /// The shared resources that a spec counts on.
 #[derive(Clone, Debug)]
-pub(super) struct Interest {
+pub(super) struct NetworkUse {
     /// The network, and the subnets that it names.
     pub named: BTreeSet<Id>,
     /// Set if it declares no subnet for its VMs, and so takes what a custom-mode network has in its region.
     relies_on: Option<Location>,
 }
 
-impl Interest {
+impl NetworkUse {
     pub fn of(location: &Location, spec: &GCPClusterSpec) -> Self {
         let balancer_subnet =
             spec.load_balancer.as_ref().and_then(|lb| lb.internal_load_balancer.as_ref()?.subnet.as_ref());
@@ -56,7 +56,7 @@ impl Interest {
     }
 }
 
-/// Why something is left standing.
+/// Why something is not deleted.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Holder {
     Cluster(String),
@@ -95,7 +95,7 @@ impl Sharing<'_> {
 
     /// The last cluster takes the network down, with whatever any cluster left in it. Until then, a cluster takes only
     /// its subnets. Routers stay as long as the network, or its other users would lose NAT.
-    pub fn on_deletion(&self, interest: &Interest) -> Release {
+    pub fn on_deletion(&self, network_use: &NetworkUse) -> Release {
         let network = self.location.network();
         let made_by_a_cluster = self.marked().any(|(id, _)| *id == network);
         let holder = self.holder(&network);
@@ -103,7 +103,7 @@ impl Sharing<'_> {
             return Release { released: self.marked().map(|(id, _)| id.clone()).collect(), kept: BTreeMap::new() };
         }
         let mut release =
-            self.release_subnets(|id, subnet| self.mark.is_on(subnet) || interest.covers(id, self.survey));
+            self.release_subnets(|id, subnet| self.mark.is_on(subnet) || network_use.covers(id, self.survey));
         release.kept.extend(holder.filter(|_| made_by_a_cluster).map(|holder| (network, holder)));
         release
     }
@@ -129,7 +129,9 @@ impl Sharing<'_> {
     }
 
     fn holder(&self, held: &Id) -> Option<Holder> {
-        if let Some(neighbour) = self.neighbours.iter().find(|neighbour| neighbour.interest.covers(held, self.survey)) {
+        if let Some(neighbour) =
+            self.neighbours.iter().find(|neighbour| neighbour.network_use.covers(held, self.survey))
+        {
             return Some(Holder::Cluster(neighbour.name.clone()));
         }
         let is_foreign = |id: &Id, body: &Value| {

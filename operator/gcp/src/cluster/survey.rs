@@ -39,9 +39,9 @@ impl Survey {
         self.unfinished
     }
 
-    /// Why a network that refuses to go cannot be left standing yet: what holds it may be a router that an earlier
+    /// Why a network that refuses to go cannot be left behind yet: what holds it may be a router that an earlier
     /// cluster left, in a region that cannot be seen.
-    pub(super) fn doubt_about_users(&self) -> Option<Problem> {
+    pub(super) fn outage(&self) -> Option<Problem> {
         self.unreachable.iter().find(|scope| matches!(scope, Scope::Region(_))).map(unreachable)
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use plimsoll_crds::{GCPClusterSpec, Scheme};
 use plimsoll_engine::{ResourceId, Wanted};
 
-use super::sharing::{Interest, Sharing};
+use super::sharing::{NetworkUse, Sharing};
 use super::{Holder, Location, Neighbour, Survey, ownership};
 use crate::body::Json;
 use crate::kinds::Router;
@@ -16,10 +16,10 @@ pub struct Teardown {
     pub graphs: Graphs,
     /// Shared resources that stay, and who holds each.
     pub kept: BTreeMap<Id, Holder>,
-    /// A holder with an operation running on it, which may be its deletion.
-    pub departing: Option<Id>,
+    /// A user with an operation running on it, which may be its deletion.
+    pub busy_user: Option<Id>,
     /// Set if a refusal to delete the network would not show that its user is foreign.
-    pub doubt: Option<Problem>,
+    pub outage: Option<Problem>,
 }
 
 impl Teardown {
@@ -30,7 +30,7 @@ impl Teardown {
         survey: &Survey,
         neighbours: &[Neighbour],
     ) -> Self {
-        let release = Sharing { location, mark, survey, neighbours }.on_deletion(&Interest::of(location, spec));
+        let release = Sharing { location, mark, survey, neighbours }.on_deletion(&NetworkUse::of(location, spec));
         // Naming an address keeps it, even one that we reserved.
         let named = Scheme::ALL.map(|scheme| location.named_address(spec, scheme));
         let mut observed = ownership::observed(survey, mark, &Wanted::default(), |id, body| {
@@ -51,11 +51,11 @@ impl Teardown {
             subnet.holds.extend(routers.iter().copied().filter(can_wait).cloned());
         }
 
-        let departing = release.kept.values().find_map(|holder| match holder {
+        let busy_user = release.kept.values().find_map(|holder| match holder {
             Holder::Resource(id) if survey.unfinished.has(id) => Some(id.clone()),
             _ => None,
         });
-        Self { graphs: Graphs::removing(observed), kept: release.kept, departing, doubt: survey.doubt_about_users() }
+        Self { graphs: Graphs::removing(observed), kept: release.kept, busy_user, outage: survey.outage() }
     }
 
     /// The graphs that put back the routers which `progress` deleted. An auto-mode network has no subnet of ours to

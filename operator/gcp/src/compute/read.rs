@@ -81,11 +81,11 @@ impl Compute {
         Ok(try_join_all(reads).await?.into_iter().flatten().collect())
     }
 
-    /// Makes sure of `ids` in what lists gave, with a direct read of each that is missing there or in doubt.
+    /// Makes sure of `ids` in what lists gave, with a direct read of each that is missing there or is to be verified.
     pub(crate) async fn confirm(&self, listed: &mut BTreeMap<Id, Value>, mut ids: BTreeSet<Id>) -> Result<(), Error> {
         match self.lists {
-            Lists::Believed => ids.retain(|id| !listed.contains_key(id)),
-            Lists::Doubted => listed.retain(|id, _| !ids.contains(id)),
+            Lists::Trusted => ids.retain(|id| !listed.contains_key(id)),
+            Lists::Verified => listed.retain(|id, _| !ids.contains(id)),
         }
         listed.extend(self.get_all(ids).await?);
         Ok(())
@@ -157,7 +157,7 @@ impl Compute {
             Ok(Listing::new(resources, pages.unreachable))
         };
         let listed = self.share(&self.shared().lists, url, list).await.and_then(|answer| {
-            let missed = answer.value.unreachable.iter().find(|scope| self.reach.misses(scope));
+            let missed = answer.value.unreachable.iter().find(|scope| self.scopes.misses(scope));
             missed.map(Failure::unreachable).map_or(Ok(answer.value), Err)
         });
         listed.map_err(|failure| failure.during(format!("list the {collection} of project {project}")))

@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::Reach;
+use super::SurveyScopes;
 use super::limits::{Limits, LimitsByProject};
 use super::queue::Ticket;
 use crate::auth::Identity;
@@ -74,14 +74,15 @@ pub struct Compute {
     /// The moment from which reads that others made will do. Without it, each read is a new one.
     pub(super) since: Option<Instant>,
     pub(super) lists: Lists,
-    pub(super) reach: Arc<Reach>,
+    pub(super) scopes: Arc<SurveyScopes>,
 }
 
 /// How far a survey relies on lists, which can lag. What they lack is read directly either way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Lists {
-    Believed,
-    Doubted,
+    Trusted,
+    /// What they show is read directly too.
+    Verified,
 }
 
 pub(super) struct Request<'a> {
@@ -123,8 +124,8 @@ impl Compute {
             identity,
             endpoints,
             since: None,
-            lists: Lists::Believed,
-            reach: Arc::default(),
+            lists: Lists::Trusted,
+            scopes: Arc::default(),
         }
     }
 
@@ -134,13 +135,13 @@ impl Compute {
     }
 
     /// A client for a survey that also reads directly what lists do show.
-    pub fn doubting_lists(&self) -> Self {
-        Self { lists: Lists::Doubted, ..self.clone() }
+    pub fn verifying_lists(&self) -> Self {
+        Self { lists: Lists::Verified, ..self.clone() }
     }
 
-    /// A client whose lists fail if they lack a scope that `reach` needs.
-    pub(crate) fn within(&self, reach: Reach) -> Self {
-        Self { reach: Arc::new(reach), ..self.clone() }
+    /// A client whose lists fail if they lack a scope that `scopes` needs.
+    pub(crate) fn within(&self, scopes: SurveyScopes) -> Self {
+        Self { scopes: Arc::new(scopes), ..self.clone() }
     }
 
     /// Adds who made the call to `url`, and in which project.

@@ -14,7 +14,7 @@ use url::Url;
 
 use super::pages::{Pages, list_mask};
 use super::transport::Request;
-use super::{Compute, Error, ErrorKind, Failure, Reach};
+use super::{Compute, Error, ErrorKind, Failure, SurveyScopes};
 use crate::operation::Operation;
 use crate::shared_reads::{Answer, Running, lock};
 use crate::signature::Signature;
@@ -69,9 +69,9 @@ impl Operations {
 impl Compute {
     /// The running operations, and the client with which to read the resources. Those must be read second: what an
     /// operation that ends in between did is then seen either way.
-    pub(crate) async fn begin_survey(&self, project: &str, reach: Reach) -> Result<(Operations, Self), Error> {
-        let needed = try_join_all(reach.needed.iter().map(|scope| self.running(project, scope)));
-        let optional = try_join_all(reach.optional.difference(&reach.needed).map(|scope| async {
+    pub(crate) async fn begin_survey(&self, project: &str, scopes: SurveyScopes) -> Result<(Operations, Self), Error> {
+        let needed = try_join_all(scopes.needed.iter().map(|scope| self.running(project, scope)));
+        let optional = try_join_all(scopes.optional.difference(&scopes.needed).map(|scope| async {
             match tokio::time::timeout(OPTIONAL_SCOPE_DEADLINE, self.running(project, scope)).await {
                 Ok(Err(error)) if error.kind != ErrorKind::Unavailable => Err(error),
                 answer => Ok(answer.ok().and_then(Result::ok)),
@@ -79,7 +79,7 @@ impl Compute {
         }));
         let (mut answers, optional) = try_join(needed, optional).await?;
         answers.extend(optional.into_iter().flatten());
-        let reader = self.as_of(answers.iter().map(|answer| answer.received).max()).within(reach);
+        let reader = self.as_of(answers.iter().map(|answer| answer.received).max()).within(scopes);
         Ok((Operations(answers.into_iter().map(|answer| answer.value).collect()), reader))
     }
 

@@ -6,7 +6,7 @@ use futures::future::{try_join_all, try_join4};
 use plimsoll_crds::{GCPClusterSpec, GCPMachineSpec};
 
 use super::image::BootImage;
-use super::offer::Offer;
+use super::zone_catalog::ZoneCatalog;
 use super::{Placement, Settings, Survey};
 use crate::cluster::{Location, declared_subnets};
 use crate::compute::Compute;
@@ -42,11 +42,12 @@ impl Launch {
                 None => BootImage::for_version(compute, project, version).await,
             }
         };
-        let offer = async { Ok(Offer::read(compute, project, zone, spec).await) };
+        let catalog = async { Ok(ZoneCatalog::read(compute, project, zone, spec).await) };
         let subnet = subnet(compute, &layout.location, cluster, spec);
-        let (image, offer, (subnet, body), tags) =
-            try_join4(image, offer, subnet, tags(compute, settings)).await.map_err(with_how_to_edit)?;
-        let checks = [offer.check(), image.check(spec, offer.machine_type()), check_group(settings, survey, &subnet)];
+        let (image, catalog, (subnet, body), tags) =
+            try_join4(image, catalog, subnet, tags(compute, settings)).await.map_err(with_how_to_edit)?;
+        let checks =
+            [catalog.check(), image.check(spec, catalog.machine_type()), check_group(settings, survey, &subnet)];
         checks.into_iter().try_for_each(|check| check.map_err(with_how_to_edit))?;
         // In such a subnet an IPv6 address is a public one.
         let would_be_exposed =

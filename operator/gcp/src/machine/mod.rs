@@ -5,7 +5,6 @@ mod disks;
 mod image;
 mod instance;
 mod launch;
-mod offer;
 mod placement;
 mod rollback;
 mod series;
@@ -14,6 +13,7 @@ mod status;
 mod survey;
 mod takeover;
 mod template;
+mod zone_catalog;
 
 pub use blueprint::{Membership, build, teardown};
 pub use instance::remarks;

@@ -6,7 +6,7 @@ use futures::future::join_all;
 use plimsoll_crds::{FailureDomains, GCPCluster, GCPMachineSpec};
 use serde::{Deserialize, Serialize};
 
-use super::offer::Offer;
+use super::zone_catalog::ZoneCatalog;
 use crate::compute::Compute;
 use crate::{Id, Kind, Problem, Reason, Scope, names};
 
@@ -100,12 +100,15 @@ pub async fn fitting_zones(
     if zones.len() == 1 {
         return Ok(zones);
     }
-    let offers = join_all(zones.iter().map(|zone| Offer::read(compute, project, zone, spec))).await;
+    let catalogs = join_all(zones.iter().map(|zone| ZoneCatalog::read(compute, project, zone, spec))).await;
     // The choice is recorded, so it is worth waiting for an answer that will come.
-    if let Some(failure) = offers.iter().flat_map(Offer::doubts).find(|doubt| doubt.reason.is_transient()) {
+    if let Some(failure) =
+        catalogs.iter().flat_map(ZoneCatalog::unchecked).find(|problem| problem.reason.is_transient())
+    {
         return Err(failure);
     }
-    let fitting = zones.iter().zip(offers).filter(|(_, offer)| offer.check().is_ok()).map(|(zone, _)| zone.clone());
+    let fitting =
+        zones.iter().zip(catalogs).filter(|(_, catalog)| catalog.check().is_ok()).map(|(zone, _)| zone.clone());
     let fitting: BTreeSet<String> = fitting.collect();
     Ok(if fitting.is_empty() { zones } else { fitting })
 }

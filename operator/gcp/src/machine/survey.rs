@@ -4,7 +4,7 @@ use futures::future::try_join;
 use serde_json::Value;
 
 use super::Placement;
-use crate::compute::{Compute, Error, Reach, Unfinished};
+use crate::compute::{Compute, Error, SurveyScopes, Unfinished};
 use crate::kinds::{Group, Instance};
 use crate::{Id, Kind, Mark};
 
@@ -21,21 +21,21 @@ pub struct Survey {
 impl Survey {
     pub async fn take(compute: &Compute, placement: &Placement) -> Result<Self, Error> {
         let instance = placement.instance();
-        let reach = Reach::default().needing([instance.scope.clone()]);
-        let (operations, _) = compute.begin_survey(&placement.project, reach).await?;
+        let scopes = SurveyScopes::default().with_needed([instance.scope.clone()]);
+        let (operations, _) = compute.begin_survey(&placement.project, scopes).await?;
         let unfinished = operations.on_each(placement.group().iter().chain([&instance]));
-        Ok(Self { unfinished, ..Self::glance(compute, placement).await? })
+        Ok(Self { unfinished, ..Self::without_operations(compute, placement).await? })
     }
 
     /// Leaves out operations. That is enough for a running VM as long as nothing is to be written.
-    pub async fn glance(compute: &Compute, placement: &Placement) -> Result<Self, Error> {
+    pub async fn without_operations(compute: &Compute, placement: &Placement) -> Result<Self, Error> {
         let instance = placement.instance();
         Self::of(compute, placement, compute.get(&instance), |group| async move { compute.get(&group).await }).await
     }
 
-    /// A glance at a VM that was running, through lists that serve all machines of the project. Lists can lag or lack
+    /// The same for a VM that was running, through lists that serve all machines of the project. Lists can lag or lack
     /// a zone, so anything but a running VM and an existing group is read directly.
-    pub async fn skim(compute: &Compute, placement: &Placement) -> Result<Self, Error> {
+    pub async fn from_lists(compute: &Compute, placement: &Placement) -> Result<Self, Error> {
         let instance = async {
             let id = placement.instance();
             let all = compute.list_where(&id.project, Kind::Instance, "description", MARKED_AS_A_MACHINE).await?;

@@ -35,7 +35,7 @@ impl Survey {
     }
 
     /// Whether the VM was made for an object of this name under another owner id.
-    pub fn is_a_namesakes(&self, mark: &Mark) -> bool {
+    pub fn has_another_owner_id(&self, mark: &Mark) -> bool {
         self.instance.as_ref().and_then(Mark::on).is_some_and(|theirs| theirs != *mark && theirs.is_namesake_of(mark))
     }
 

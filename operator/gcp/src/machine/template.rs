@@ -8,9 +8,9 @@ use plimsoll_crds::{GCPClusterSpec, GCPMachineSpec, NodeInfo};
 
 use super::image::BootImage;
 use super::launch::{self, is_about_the_spec};
-use super::offer::Offer;
 use super::placement::linked_zones;
 use super::status::{capacity, node_info};
+use super::zone_catalog::ZoneCatalog;
 use crate::Problem;
 use crate::cluster::Location;
 use crate::compute::Compute;
@@ -19,10 +19,10 @@ use crate::compute::Compute;
 pub struct TemplateCheck {
     /// What a Node would offer, if the machine type was found.
     pub node: Option<(BTreeMap<String, Quantity>, NodeInfo)>,
-    /// What was seen to stand in the way of a VM.
+    /// What was seen to prevent a VM.
     pub refusals: Vec<Problem>,
     /// The checks that could not be made.
-    pub doubts: Vec<Problem>,
+    pub unchecked: Vec<Problem>,
 }
 
 impl TemplateCheck {
@@ -34,13 +34,13 @@ impl TemplateCheck {
         spec: &GCPMachineSpec,
     ) -> Self {
         let (location, zones) = (Location::of(cluster), linked_zones(zones, spec));
-        let (offer, image, subnet) = join3(
-            best_offer(compute, &location.project, &zones, spec),
+        let (catalog, image, subnet) = join3(
+            best_zone(compute, &location.project, &zones, spec),
             BootImage::named(compute, &location.project, spec),
             launch::subnet(compute, &location, cluster, spec),
         )
         .await;
-        let machine_type = offer.as_ref().and_then(Offer::machine_type);
+        let machine_type = catalog.as_ref().and_then(ZoneCatalog::machine_type);
         let mut found = Self {
             node: machine_type.map(|machine_type| (capacity(machine_type, spec), node_info(machine_type, spec))),
             ..Self::default()
@@ -48,38 +48,38 @@ impl TemplateCheck {
         match image {
             Ok(Some(image)) => {
                 found.refusals.extend(image.check(spec, machine_type).err());
-                found.doubts.extend(image.seen.err());
+                found.unchecked.extend(image.seen.err());
             }
             Ok(None) => {}
             Err(refusal) => found.refusals.push(refusal),
         }
-        if let Some(offer) = offer {
-            found.refusals.extend(offer.check().err());
-            found.doubts.extend(offer.doubts());
+        if let Some(catalog) = catalog {
+            found.refusals.extend(catalog.check().err());
+            found.unchecked.extend(catalog.unchecked());
         }
         match subnet {
             Ok(_) => {}
             Err(refusal) if is_about_the_spec(&refusal) => found.refusals.push(refusal),
-            Err(failure) => found.doubts.push(failure),
+            Err(failure) => found.unchecked.push(failure),
         }
         found
     }
 }
 
 /// That of the first zone that fits; else of one that at least has the machine type; else of any.
-async fn best_offer<'a>(
+async fn best_zone<'a>(
     compute: &Compute,
     project: &str,
     zones: &'a BTreeSet<String>,
     spec: &'a GCPMachineSpec,
-) -> Option<Offer<'a>> {
+) -> Option<ZoneCatalog<'a>> {
     let mut refusing = Vec::new();
     for zone in zones {
-        let offer = Offer::read(compute, project, zone, spec).await;
-        if offer.check().is_ok() {
-            return Some(offer);
+        let catalog = ZoneCatalog::read(compute, project, zone, spec).await;
+        if catalog.check().is_ok() {
+            return Some(catalog);
         }
-        refusing.push(offer);
+        refusing.push(catalog);
     }
-    refusing.into_iter().min_by_key(|offer| offer.machine_type().is_none())
+    refusing.into_iter().min_by_key(|catalog| catalog.machine_type().is_none())
 }

@@ -13,7 +13,7 @@ use super::layout::Layout;
 use super::settings::{Probes, Settings};
 use super::site::Site;
 use crate::body::{Common, path};
-use crate::compute::{Compute, Error, ErrorKind, Listed, Listing, Reach, Unfinished};
+use crate::compute::{Compute, Error, ErrorKind, Listed, Listing, SurveyScopes, Unfinished};
 use crate::kinds::{Address, Body, ForwardingRule};
 use crate::{Bodies, Id, Kind, Mark, OwnerKind, Scope, names};
 
@@ -39,8 +39,8 @@ impl Survey {
     /// Reads what is needed to build or repair a load balancer with groups in `zones`.
     pub async fn take(compute: &Compute, settings: &Settings<'_>, zones: BTreeSet<&str>) -> Result<Self, Error> {
         let Settings { layout, side, request, .. } = settings;
-        let reach = reach(compute, layout.site).await?.sparing_zones_but(|zone| zones.contains(zone));
-        let (mut survey, ref compute) = Self::list(compute, layout, reach).await?;
+        let scopes = scopes(compute, layout.site).await?.needing_only_zones(|zone| zones.contains(zone));
+        let (mut survey, ref compute) = Self::list(compute, layout, scopes).await?;
         if let Some(ip) = request.ip {
             survey.find_addresses(compute, layout.site, ip).await?;
         }
@@ -79,7 +79,7 @@ impl Survey {
 
     /// Reads what is needed to move the endpoints of a Service that is refused.
     pub async fn take_for_endpoints(compute: &Compute, layout: &Layout<'_>) -> Result<Self, Error> {
-        let (survey, _) = Self::list(compute, layout, reach(compute, layout.site).await?).await?;
+        let (survey, _) = Self::list(compute, layout, scopes(compute, layout.site).await?).await?;
         survey.with_endpoints(compute, layout).await
     }
 
@@ -95,7 +95,7 @@ impl Survey {
     pub async fn take_for_teardown(compute: &Compute, layout: &Layout<'_>) -> Result<Self, Error> {
         let Site { project, region, .. } = layout.site;
         let zones = compute.zones(project, region).await?.unwrap_or_default();
-        let (mut survey, ref compute) = Self::list(compute, layout, Reach::of_region(region, &zones)).await?;
+        let (mut survey, ref compute) = Self::list(compute, layout, SurveyScopes::of_region(region, &zones)).await?;
         let groups = zones.iter().map(|zone| layout.group(zone));
         let expected = layout.ids_on(Side::Internal).chain(layout.ids_on(Side::External));
         survey.confirm(compute, expected.chain(groups).chain(layout.shared()).collect()).await?;
@@ -104,9 +104,9 @@ impl Survey {
 
     /// Reads the shared health check and its firewall rule, for a cluster that has no Service left.
     pub async fn take_of_shared(compute: &Compute, layout: &Layout<'_>) -> Result<Self, Error> {
-        let (mut survey, compute) = Self::list(compute, layout, reach(compute, layout.site).await?).await?;
+        let (mut survey, compute) = Self::list(compute, layout, scopes(compute, layout.site).await?).await?;
         let listed = layout.shared().into_iter().filter(|id| survey.resources.contains_key(id)).collect();
-        survey.confirm(&compute.doubting_lists(), listed).await?;
+        survey.confirm(&compute.verifying_lists(), listed).await?;
         Ok(survey)
     }
 
@@ -179,8 +179,8 @@ impl Survey {
     }
 
     /// Also returns the client for the survey's further reads.
-    async fn list(compute: &Compute, layout: &Layout<'_>, reach: Reach) -> Result<(Self, Compute), Error> {
-        let (unfinished, compute) = compute.begin_survey(&layout.site.project, reach).await?;
+    async fn list(compute: &Compute, layout: &Layout<'_>, scopes: SurveyScopes) -> Result<(Self, Compute), Error> {
+        let (unfinished, compute) = compute.begin_survey(&layout.site.project, scopes).await?;
         let shared = layout.shared();
         let matters = |id: &Id| layout.could_name(id) || shared.contains(id);
         let (lists, firewalls_are_hidden) = lists(&compute, layout.site).await?;
@@ -197,7 +197,7 @@ impl Survey {
     }
 
     async fn matching(compute: &Compute, site: &Site, matters: impl Fn(&Id) -> bool) -> Result<Self, Error> {
-        let (lists, _) = lists(&compute.within(reach(compute, site).await?), site).await?;
+        let (lists, _) = lists(&compute.within(scopes(compute, site).await?), site).await?;
         let found = lists.iter().flat_map(|list| list.iter()).filter(|found| matters(&found.id));
         Ok(Self { resources: found.map(Listed::parsed).collect(), ..Self::default() })
     }
@@ -232,8 +232,8 @@ impl Survey {
     }
 }
 
-async fn reach(compute: &Compute, site: &Site) -> Result<Reach, Error> {
-    Ok(Reach::of_region(&site.region, &compute.zones(&site.project, &site.region).await?.unwrap_or_default()))
+async fn scopes(compute: &Compute, site: &Site) -> Result<SurveyScopes, Error> {
+    Ok(SurveyScopes::of_region(&site.region, &compute.zones(&site.project, &site.region).await?.unwrap_or_default()))
 }
 
 /// The lists cover the whole cluster, so that its Services can share them. Also says whether that of the firewall

@@ -10,10 +10,10 @@ use strum::IntoEnumIterator;
 
 use self::select::{Purpose, Selection};
 use super::ports::Port;
-use super::sharing::{Holder, Interest, Sharing};
+use super::sharing::{Holder, NetworkUse, Sharing};
 use super::survey::{Survey, unreachable};
 use super::{InternalAddress, Layout, Location, Neighbour, Record, Settings, blueprint, firewall, network};
-use crate::compute::{Compute, Error, Reach};
+use crate::compute::{Compute, Error, SurveyScopes};
 use crate::description::Category;
 use crate::kinds::{Address, Network};
 use crate::{Adopted, Bodies, Id, Kind, Mark, OwnerKind, Problem, Reason, Scope, names, subnets};
@@ -32,9 +32,10 @@ impl Survey {
         let mut domains = blueprint::failure_domains(settings, &survey)?;
         domains.retain(|_| !settings.schemes.is_empty());
 
-        let reach = survey.reach(location, regions, &settings.record).sparing_zones_but(|zone| domains.contains(zone));
+        let scopes =
+            survey.scopes(location, regions, &settings.record).needing_only_zones(|zone| domains.contains(zone));
         let selection = &survey.selection(settings);
-        let compute = &survey.list(compute, selection, reach).await?;
+        let compute = &survey.list(compute, selection, scopes).await?;
         survey.confirm(compute, [location.network()].into()).await?;
         survey.adopt(compute, mark, &settings.record.adopted).await?;
 
@@ -75,8 +76,8 @@ impl Survey {
         let (location, adopted) = (&layout.location, &record.adopted);
         let zones = compute.zones(&location.project, &location.region).await?.unwrap_or_default();
         let mut survey = Self { zones, ..Self::default() };
-        let interest = Interest::of(location, spec);
-        let regions = existing(compute, location, other_regions(location, &interest.named)).await?;
+        let network_use = NetworkUse::of(location, spec);
+        let regions = existing(compute, location, other_regions(location, &network_use.named)).await?;
 
         let mut expected = survey.balancer_names(layout);
         expected.extend(Port::possible(spec).flat_map(|port| layout.port_ids(&port)));
@@ -88,13 +89,13 @@ impl Survey {
                     matches!(&id.scope, Scope::Region(its) if *its != location.region && !regions.contains(its));
                 names::is_legal(&id.name) && !is_elsewhere
             };
-            expected.extend(interest.named.iter().filter(may_exist).cloned());
+            expected.extend(network_use.named.iter().filter(may_exist).cloned());
             expected.insert(layout.router());
         }
         let named = expected.clone();
         let selection =
-            &Selection { location, mark, adopted, named, ips: Vec::new(), purpose: Purpose::Teardown(&interest) };
-        let compute = &survey.list(compute, selection, survey.reach(location, regions, record)).await?;
+            &Selection { location, mark, adopted, named, ips: Vec::new(), purpose: Purpose::Teardown(&network_use) };
+        let compute = &survey.list(compute, selection, survey.scopes(location, regions, record)).await?;
         survey.adopt(compute, mark, adopted).await?;
         survey.confirm(compute, expected).await?;
         survey.check_subnets_were_seen(location)?;
@@ -102,9 +103,9 @@ impl Survey {
         if (Sharing { location, mark, survey: &survey, neighbours }).marked().next().is_some() {
             survey.add_users(compute, selection).await?;
         }
-        // A user that only a lagging list still shows would leave the network standing for good.
+        // A user that only a lagging list still shows would leave the network behind for good.
         loop {
-            let release = Sharing { location, mark, survey: &survey, neighbours }.on_deletion(&interest);
+            let release = Sharing { location, mark, survey: &survey, neighbours }.on_deletion(&network_use);
             let users = release.kept.into_values().filter_map(|holder| match holder {
                 Holder::Resource(id) => Some(id),
                 Holder::Cluster(_) | Holder::Peering(_) => None,
@@ -116,11 +117,11 @@ impl Survey {
     }
 
     /// `regions` are the others in which the spec has subnets.
-    fn reach(&self, location: &Location, regions: BTreeSet<String>, record: &Record) -> Reach {
+    fn scopes(&self, location: &Location, regions: BTreeSet<String>, record: &Record) -> SurveyScopes {
         let is_ours = |region: &String| !location.is_shared_vpc() && names::is_legal(region);
         let [named, earlier] =
             [regions, record.subnet_regions.clone()].map(|all| all.into_iter().filter(is_ours).map(Scope::Region));
-        Reach::of_region(&location.region, &self.zones).needing(named).trying(earlier)
+        SurveyScopes::of_region(&location.region, &self.zones).with_needed(named).with_optional(earlier)
     }
 
     /// The names of both load balancers, and of a group in every zone.
@@ -145,9 +146,14 @@ impl Survey {
     }
 
     /// Returns the client for the survey's further reads. No list is held during those, which a quota can slow down.
-    async fn list(&mut self, compute: &Compute, selection: &Selection<'_>, reach: Reach) -> Result<Compute, Error> {
+    async fn list(
+        &mut self,
+        compute: &Compute,
+        selection: &Selection<'_>,
+        scopes: SurveyScopes,
+    ) -> Result<Compute, Error> {
         let location = selection.location;
-        let (operations, compute) = compute.begin_survey(&location.project, reach).await?;
+        let (operations, compute) = compute.begin_survey(&location.project, scopes).await?;
         // A host project holds nothing of ours.
         let kinds = Kind::made_by(OwnerKind::GCPCluster);
         let kinds = kinds.filter(|kind| !(location.is_shared_vpc() && kind.belongs_to_network()));
@@ -172,13 +178,13 @@ impl Survey {
     /// A VM in a zone that is down goes unseen. Its subnet or network then refuses to be deleted.
     async fn add_users(&mut self, compute: &Compute, selection: &Selection<'_>) -> Result<(), Error> {
         let kinds: Vec<Kind> = Kind::iter().filter(|kind| kind.category() == Category::NetworkUser).collect();
-        self.add_lists(&compute.within(Reach::default()), selection, &kinds).await
+        self.add_lists(&compute.within(SurveyScopes::default()), selection, &kinds).await
     }
 
     /// Learns which of `users` are busy, and drops those that have gone. Returns whether all exist.
     async fn confirm_users(&mut self, compute: &Compute, at: &Location, users: BTreeSet<Id>) -> Result<bool, Error> {
-        let reach = Reach::default().trying(users.iter().map(|user| user.scope.clone()));
-        let (operations, compute) = compute.begin_survey(&at.project, reach).await?;
+        let scopes = SurveyScopes::default().with_optional(users.iter().map(|user| user.scope.clone()));
+        let (operations, compute) = compute.begin_survey(&at.project, scopes).await?;
         self.unfinished.0.append(&mut operations.on_each(&users).0);
         let confirmed = compute.get_all(users.iter().cloned()).await?;
         self.resources.retain(|id, _| confirmed.contains_key(id) || !users.contains(id));

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use plimsoll_engine::ResourceId;
 use serde_json::Value;
 
-use crate::cluster::sharing::Interest;
+use crate::cluster::sharing::NetworkUse;
 use crate::cluster::{Location, Survey};
 use crate::compute::{Listed, Listing};
 use crate::{Adopted, Id, Kind, Mark};
 
-/// One user keeps a network or subnet standing. The others are in case a list shows some that have gone.
+/// One user keeps a network or subnet from being deleted. The others are in case a list shows some that have gone.
 const USERS_OF_A_KIND: usize = 10;
 
 pub(super) struct Selection<'a> {
@@ -32,7 +32,7 @@ pub(super) enum Purpose<'a> {
     /// Our subnets that have left the spec.
     Provision,
     /// The network, our subnets, and those of other clusters that the spec counts on.
-    Teardown(&'a Interest),
+    Teardown(&'a NetworkUse),
 }
 
 impl Selection<'_> {
@@ -62,14 +62,16 @@ impl Selection<'_> {
         }
     }
 
-    /// Each entry is a set of resources that any user of one of them keeps standing.
+    /// Each entry is a set of resources that any user of one of them keeps from being deleted.
     fn deletable(&self, survey: &Survey) -> Vec<Vec<Id>> {
         let subnets = || survey.resources.iter().filter(|(id, _)| id.kind == Kind::Subnet);
         let may_go = |(id, subnet): &(&Id, &Value)| {
             let is_ours = self.adopted.covers(id, subnet) || self.mark.is_on(subnet);
             match self.purpose {
                 Purpose::Provision => is_ours && !self.named.contains(id),
-                Purpose::Teardown(interest) => is_ours || Mark::on(subnet).is_some() && interest.covers(id, survey),
+                Purpose::Teardown(network_use) => {
+                    is_ours || Mark::on(subnet).is_some() && network_use.covers(id, survey)
+                }
             }
         };
         let network = || subnets().map(|(id, _)| id.clone()).chain([self.location.network()]).collect();
@@ -80,13 +82,14 @@ impl Selection<'_> {
     /// The VMs of our own namespace come on top, since a preview takes the cluster's machines away.
     fn some_users(&self, list: &Listing, held: &[Id], survey: &Survey) -> Vec<(Id, Value)> {
         let users = || held.iter().flat_map(|held| list.users_of(held));
-        let is_at_home = |(id, vm): &(Id, Value)| {
+        let is_in_our_namespace = |(id, vm): &(Id, Value)| {
             id.kind == Kind::Instance && Mark::on(vm).is_some_and(|its| its.namespace == self.mark.namespace)
         };
-        let at_home = users().take_while(|user| user.id.kind == Kind::Instance).map(Listed::parsed).filter(is_at_home);
+        let our_vms =
+            users().take_while(|user| user.id.kind == Kind::Instance).map(Listed::parsed).filter(is_in_our_namespace);
         let new = users().filter(|user| survey.get(&user.id).is_none()).map(Listed::parsed);
-        let others = new.filter(|user| !survey.is_automatic(&user.0, &user.1) && !is_at_home(user));
-        others.take(USERS_OF_A_KIND).chain(at_home).collect()
+        let others = new.filter(|user| !survey.is_automatic(&user.0, &user.1) && !is_in_our_namespace(user));
+        others.take(USERS_OF_A_KIND).chain(our_vms).collect()
     }
 }
 
@@ -175,9 +178,9 @@ mod tests {
     #[test]
     fn a_teardown_adds_only_a_few_users_of_the_network() {
         let spec = serde_json::from_value(json!({"project": "p", "region": "r"})).unwrap();
-        let interest = Interest::of(&location(), &spec);
+        let network_use = NetworkUse::of(&location(), &spec);
         let (rules, rest): (Vec<_>, Vec<_>) =
-            picked(Purpose::Teardown(&interest)).into_iter().partition(|name| name.starts_with("rule-"));
+            picked(Purpose::Teardown(&network_use)).into_iter().partition(|name| name.starts_with("rule-"));
         assert_eq!((rules.len(), rest), (USERS_OF_A_KIND, picked(Purpose::Provision)));
     }
 }

@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 
 use plimsoll_crds::{ApiEndpoint, Scheme};
 
-use super::capg::{Claimant, api_port};
+use super::capg::{CapgCluster, api_port};
 use super::evidence;
 use crate::cluster::{Endpoint, Record, Settings, Survey};
 use crate::kinds::ForwardingRule;
@@ -21,13 +21,13 @@ pub enum Approval<'a> {
     Pending(&'a str),
 }
 
-impl Claimant<'_> {
+impl CapgCluster<'_> {
     /// The record with which this cluster goes on as one of ours. `survey` is one for a teardown.
     pub fn take_over(
         &self,
         mark: &Mark,
         survey: &Survey,
-        others: &[Claimant<'_>],
+        others: &[CapgCluster<'_>],
         approval: Approval<'_>,
     ) -> Result<Record, Problem> {
         let named = evidence::named(self, survey);
@@ -78,7 +78,7 @@ impl Claimant<'_> {
     /// Those of the `listed` resources that a takeover could have found, and that none of the `others` claims. One that
     /// has gone passes, since nothing can take its unique id. `survey` is one for a teardown, with nothing adopted,
     /// that also has whatever exists of [`Self::unseen`].
-    pub fn verify(&self, listed: &Adopted, survey: &Survey, others: &[Claimant<'_>]) -> Adopted {
+    pub fn verify(&self, listed: &Adopted, survey: &Survey, others: &[CapgCluster<'_>]) -> Adopted {
         let proven = evidence::proven(self, survey);
         let near = others.iter().filter(|other| self.is_near(other));
         let contested: BTreeSet<Id> = near.flat_map(|other| other.claims(survey)).collect();
@@ -88,16 +88,16 @@ impl Claimant<'_> {
                 evidence::could_be_proven(self, survey, &proven, id) && !contested.contains(id)
             }
             Some(_) => true,
-            None => named.contains(id) || self.is_in_reach(id, survey),
+            None => named.contains(id) || self.is_in_scope(id, survey),
         })
     }
 
     /// The `listed` resources of the cluster's own project and region that the survey has not looked at.
     pub fn unseen(&self, listed: &Adopted, survey: &Survey) -> Vec<Id> {
-        listed.ids().filter(|id| survey.get(id).is_none() && self.is_in_reach(id, survey)).collect()
+        listed.ids().filter(|id| survey.get(id).is_none() && self.is_in_scope(id, survey)).collect()
     }
 
-    fn is_in_reach(&self, id: &Id, survey: &Survey) -> bool {
+    fn is_in_scope(&self, id: &Id, survey: &Survey) -> bool {
         let location = &self.layout.location;
         let is_nearby = match &id.scope {
             Scope::Global => matches!(id.kind, Kind::Firewall | Kind::Network),
@@ -110,7 +110,7 @@ impl Claimant<'_> {
     }
 
     /// Each of CAPG's names and marks starts with the cluster's, so few others need a closer look.
-    fn is_near(&self, other: &Claimant<'_>) -> bool {
+    fn is_near(&self, other: &CapgCluster<'_>) -> bool {
         let (ours, theirs) = (&self.layout, &other.layout);
         ours.location.project == theirs.location.project
             && (ours.cluster.starts_with(&theirs.cluster) || theirs.cluster.starts_with(&ours.cluster))

@@ -9,7 +9,7 @@ use crate::kinds::ForwardingRule;
 
 /// A GCPCluster that CAPG provisioned.
 #[derive(Clone, Debug)]
-pub struct Claimant<'a> {
+pub struct CapgCluster<'a> {
     pub object: &'a GCPCluster,
     pub layout: Layout,
     /// Set if it was taken over already.
@@ -18,7 +18,7 @@ pub struct Claimant<'a> {
     pub advertised: Option<ApiEndpoint>,
 }
 
-impl Claimant<'_> {
+impl CapgCluster<'_> {
     /// Whether this IP is the host of the object's endpoint, or of the Cluster's.
     pub(super) fn is_known_by(&self, ip: &str) -> bool {
         self.object.spec.control_plane_endpoint.iter().chain(&self.advertised).any(|endpoint| endpoint.host == ip)

@@ -7,5 +7,5 @@ mod evidence;
 mod rollback;
 
 pub use adoption::Approval;
-pub use capg::Claimant;
+pub use capg::CapgCluster;
 pub(super) use defaults::{internal_port, keep_a_shared_mode, keep_capgs_defaults};

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use plimsoll_crds::Scheme;
 
-use super::{Claimant, evidence};
+use super::{CapgCluster, evidence};
 use crate::cluster::{Endpoint, Settings, Survey, declared_subnets};
 use crate::{Id, Kind, Mark};
 
 const CAPG_DEFAULT_PORT: i32 = 443;
 
-impl Claimant<'_> {
+impl CapgCluster<'_> {
     /// Each with its fix, if it has one. `api_server_port` is the owning Cluster's.
     pub fn harms_under_capg(&self, published: Option<&Endpoint>, api_server_port: Option<i32>) -> Vec<String> {
         let Ok(schemes) = Settings::schemes(&self.object.spec) else { return Vec::new() };

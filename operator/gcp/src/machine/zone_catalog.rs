@@ -13,7 +13,7 @@ use crate::{Problem, Reason, names};
 /// A read that failed shows nothing, and so refuses nothing.
 type Read<T> = Result<Option<T>, Error>;
 
-pub(super) struct Offer<'a> {
+pub(super) struct ZoneCatalog<'a> {
     zone: &'a str,
     spec: &'a GCPMachineSpec,
     machine_type: Read<MachineTypeInfo>,
@@ -21,7 +21,7 @@ pub(super) struct Offer<'a> {
     disk_types: BTreeMap<&'a str, Read<DiskTypeInfo>>,
 }
 
-impl<'a> Offer<'a> {
+impl<'a> ZoneCatalog<'a> {
     pub async fn read(compute: &Compute, project: &str, zone: &'a str, spec: &'a GCPMachineSpec) -> Self {
         let MachineType(name) = MachineType::named(&spec.instance_type);
         let machine_type =
@@ -48,7 +48,7 @@ impl<'a> Offer<'a> {
     }
 
     /// Why [`Self::check`] may have missed something.
-    pub fn doubts(&self) -> Vec<Problem> {
+    pub fn unchecked(&self) -> Vec<Problem> {
         let failures =
             self.disk_types.values().filter_map(|read| read.as_ref().err()).chain(self.machine_type.as_ref().err());
         // Google does not promise to describe a custom type before a VM has it.
