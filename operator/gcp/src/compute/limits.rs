@@ -9,9 +9,10 @@ use super::joint::JointWrites;
 use super::queue::Queue;
 use crate::{Id, Scope};
 
-const CALLS: usize = 256;
+/// Well below the pool, so that one project that hangs leaves the others enough.
+const CALLS: usize = 192;
 /// A call in flight holds a connection, which is about 50 KB, so a fleet's projects draw on one pool.
-const POOLED_CALLS: usize = 256;
+const POOLED_CALLS: usize = 320;
 /// What a project can always have, even when others that hang have emptied the pool.
 const RESERVED_CALLS: usize = 2;
 /// Besides one for each type of operation. That is enough for all that one cluster does at once.
@@ -115,10 +116,10 @@ mod tests {
         let projects = ["a", "b", "c"].map(|project| all.of(project));
         let start_all = |limits| std::iter::from_fn(move || unconstrained(Limits::start_call(limits)).now_or_never());
         let mut calls: Vec<Vec<_>> = projects.iter().map(|limits| start_all(limits).collect()).collect();
-        assert_eq!(calls.iter().map(Vec::len).collect::<Vec<_>>(), [256, 4, 2]);
+        assert_eq!(calls.iter().map(Vec::len).collect::<Vec<_>>(), [192, 132, 2]);
 
         calls[0].clear();
         calls[0].extend(start_all(&projects[2]));
-        assert_eq!(calls[0].len(), 254);
+        assert_eq!(calls[0].len(), 190);
     }
 }

@@ -64,11 +64,11 @@ impl Compute {
         age: Duration,
     ) -> Result<Operation, Failure> {
         let long_poll = tokio::select! {
-                    biased;
-                    permit = schedule.long_poll.acquire() => Some([permit.ok(), None]),
-        permits = self.limits.start_long_poll() => Some(permits),
-                    () = schedule.until_due(started, age) => None,
-                };
+            biased;
+            permit = schedule.long_poll.acquire() => Some([permit.ok(), None]),
+            permits = self.limits.start_long_poll() => Some(permits),
+            () = schedule.until_due(started, age) => None,
+        };
         let reply = if long_poll.is_some() {
             self.long_poll(&Request::new(Method::POST, "operations", "wait", self.url(&[path, &["wait"]].concat())))
                 .await

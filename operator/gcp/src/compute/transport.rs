@@ -190,12 +190,12 @@ impl Compute {
         abandoned: &CancellationToken,
         request: &Request<'_>,
     ) -> Result<Value, Failure> {
-        let (started, deadline) = (Instant::now(), self.transport.deadline);
+        let (mut first_try, deadline) = (None, self.transport.deadline);
         let (mut unanswered, mut throttled) = (0, 0);
         loop {
             let permit = self.limits.start_call().await;
             // Quotas refill by the minute, so under the usual deadline the last try meets a fresh one.
-            let may_wait = started.elapsed() < deadline;
+            let may_wait = first_try.get_or_insert_with(Instant::now).elapsed() < deadline;
             let failure = match self.exchange(request, deadline).await {
                 Ok(answer) => return Ok(answer),
                 Err(failure) => failure,

@@ -10,13 +10,14 @@ use std::time::Duration;
 use chrono::{TimeDelta, Utc};
 use futures::future::{try_join, try_join_all};
 use http::Method;
+use tokio::time::sleep;
 use url::Url;
 
 use super::pages::{Pages, list_mask};
 use super::transport::Request;
 use super::{Compute, Error, ErrorKind, Failure, SurveyScopes};
 use crate::operation::Operation;
-use crate::shared_reads::{Answer, Running, lock};
+use crate::shared_reads::{Answer, LONGEST_GATHERING, Running, lock};
 use crate::signature::Signature;
 use crate::{Id, Mark, Scope};
 
@@ -27,7 +28,7 @@ const MARGIN: TimeDelta = TimeDelta::minutes(1);
 /// Read whatever their age. In a scope at rest, that is all.
 const NEWEST: usize = 100;
 /// A scope that is down may not answer at all.
-const OPTIONAL_SCOPE_DEADLINE: Duration = Duration::from_secs(5);
+const OPTIONAL_SCOPE_DEADLINE: Duration = Duration::from_secs(4);
 
 /// The operations that were running when a pass began, by their target.
 #[derive(Clone, Debug, Default)]
@@ -72,15 +73,26 @@ impl Compute {
     pub(crate) async fn begin_survey(&self, project: &str, scopes: SurveyScopes) -> Result<(Operations, Self), Error> {
         let needed = try_join_all(scopes.needed.iter().map(|scope| self.running(project, scope)));
         let optional = try_join_all(scopes.optional.difference(&scopes.needed).map(|scope| async {
-            match tokio::time::timeout(OPTIONAL_SCOPE_DEADLINE, self.running(project, scope)).await {
-                Ok(Err(error)) if error.kind != ErrorKind::Unavailable => Err(error),
-                answer => Ok(answer.ok().and_then(Result::ok)),
+            let answer = tokio::select! {
+                answer = self.running(project, scope) => answer,
+                () = self.until_optional_read_is_overdue() => return Ok(None),
+            };
+            match answer {
+                Err(error) if error.kind != ErrorKind::Unavailable => Err(error),
+                answer => Ok(answer.ok()),
             }
         }));
         let (mut answers, optional) = try_join(needed, optional).await?;
         answers.extend(optional.into_iter().flatten());
         let reader = self.as_of(answers.iter().map(|answer| answer.received).max()).within(scopes);
         Ok((Operations(answers.into_iter().map(|answer| answer.value).collect()), reader))
+    }
+
+    /// Time in our own queue does not count. Calls start in order, so once a later one could, the read has started.
+    async fn until_optional_read_is_overdue(&self) {
+        sleep(LONGEST_GATHERING).await;
+        drop(self.limits.start_call().await);
+        sleep(OPTIONAL_SCOPE_DEADLINE).await;
     }
 
     async fn running(&self, project: &str, scope: &Scope) -> Result<Answer<Running>, Error> {

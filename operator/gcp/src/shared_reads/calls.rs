@@ -15,7 +15,7 @@ use crate::error::Failure;
 /// How long an answer is kept for passes that were due at the same moment, and are slower to ask.
 const KEPT_FOR: Duration = Duration::from_secs(3);
 /// How long a call gathers readers while the one before it is under way.
-const LONGEST_GATHERING: Duration = Duration::from_secs(1);
+pub(crate) const LONGEST_GATHERING: Duration = Duration::from_secs(1);
 
 pub(crate) struct Answer<T> {
     pub value: Arc<T>,

@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use chrono::{DateTime, Utc};
 use url::Url;
 
-pub(crate) use self::calls::{Answer, Sharing, lock};
+pub(crate) use self::calls::{Answer, LONGEST_GATHERING, Sharing, lock};
 pub(crate) use self::listing::{JsonText, Listed, Listing, Unindexed};
 pub(crate) use self::polling::PollSchedule;
 use self::polling::PollSchedules;
