@@ -60,16 +60,21 @@ impl Survey {
             .chain(named.iter().cloned().chain(layout.shared()))
             .collect();
         survey.confirm(compute, expected).await?;
-        // An address shows no IP while it is being reserved, so nothing can be decided on it yet.
+        // An address or a rule may show no IP while it is being inserted, so nothing can be decided on it yet.
         let Self { resources, unfinished, .. } = &mut survey;
-        resources.retain(|id, body| {
-            !(id.kind == Kind::Address && unfinished.has(id) && Address::from_json(body).address.is_empty())
+        resources.retain(|id, body| match id.kind {
+            Kind::Address if unfinished.has(id) => !Address::from_json(body).address.is_empty(),
+            Kind::ForwardingRule if unfinished.has(id) => ForwardingRule::from_json(body).ip().is_some(),
+            _ => true,
         });
+        let absent: Vec<Id> = layout.addresses(*side).into_iter().filter(|id| !resources.contains_key(id)).collect();
         // Such a rule's IP is either ephemeral, or that of an address which the Service no longer names.
         let ips = survey.rules_without_address(settings).filter_map(|rule| rule.ip());
         for ip in ips.collect::<BTreeSet<_>>() {
             survey.find_addresses(compute, layout.site, ip).await?;
         }
+        // A list that lags must not bring back an address of ours that a direct read found gone.
+        survey.resources.retain(|id, _| !absent.contains(id));
         survey.look_elsewhere(compute, layout.site, named).await;
         let users = survey.resources.all().flat_map(|(_, address)| other_users(&address, layout));
         let rules = users.filter(|user| user.kind == Kind::ForwardingRule).collect();
