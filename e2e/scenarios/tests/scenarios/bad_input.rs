@@ -3,7 +3,7 @@
 
 use plimsoll_scenarios::{Cluster, Manifest, PROJECT, Result, Scenario, Value, json, link, scenario};
 
-use crate::fixtures::{SUBNET, ZONES, external, foreign_network, internal};
+use crate::fixtures::{SUBNET, external, foreign_network, internal};
 
 /// Checks that `manifest` is refused before any write and can be deleted. Then it applies it again, and returns the
 /// refused cluster.
@@ -41,67 +41,6 @@ fn an_unknown_region() -> Result<()> {
 }
 
 #[test]
-fn an_unknown_zone_or_one_of_another_region() -> Result<()> {
-    scenario(async |s| {
-        let manifest = Manifest::external("demo").spec(json!({"failureDomains": [ZONES[0], "us-central1-z"]}));
-        let cluster = refused(s, &manifest, "UnknownZone", &["us-central1-z"]).await?;
-
-        cluster.patch_spec(json!({"failureDomains": ["europe-west1-b"]})).await?;
-        cluster.fails_with("UnknownZone", &["europe-west1-b"]).await?;
-        recovers_with(&cluster, json!({"failureDomains": [ZONES[0]]})).await
-    })
-}
-
-#[test]
-fn an_unknown_subnet() -> Result<()> {
-    scenario(async |s| {
-        let manifest = Manifest::internal("demo").subnets(&[("nodes", &s.cloud.range(0))]);
-        let manifest = manifest.spec(internal_settings(json!({"subnet": "odes"})));
-        let cluster = refused(s, &manifest, "SubnetNotFound", &["odes"]).await?;
-        recovers_with(&cluster, internal_settings(json!({"subnet": "nodes"}))).await
-    })
-}
-
-#[test]
-fn a_new_subnet_without_a_range() -> Result<()> {
-    scenario(async |s| {
-        let network = json!({"autoCreateSubnetworks": false, "subnets": [{"name": "nodes"}]});
-        let cluster =
-            refused(s, &Manifest::external("demo").network(network), "SubnetNotFound", &["nodes", "cidrBlock"]).await?;
-        recovers_with(&cluster, json!({"network": {"subnets": [{"name": "nodes", "cidrBlock": s.cloud.range(0)}]}}))
-            .await
-    })
-}
-
-#[test]
-fn a_custom_mode_network_with_no_subnet() -> Result<()> {
-    scenario(async |s| {
-        let cluster = refused(s, &Manifest::internal("demo").subnets(&[]), "SubnetNotFound", &["subnet"]).await?;
-        recovers_with(&cluster, json!({"network": {"subnets": [{"name": "nodes", "cidrBlock": s.cloud.range(0)}]}}))
-            .await
-    })
-}
-
-#[test]
-fn an_ip_outside_its_subnet() -> Result<()> {
-    scenario(async |s| {
-        let (outside, gateway, inside) = (s.cloud.address(1, 10), s.cloud.address(0, 1), s.cloud.address(0, 10));
-        let manifest = Manifest::internal("demo").subnets(&[("nodes", &s.cloud.range(0))]);
-        let manifest = manifest.spec(internal_settings(json!({"ipAddress": outside})));
-        let cluster = refused(s, &manifest, "AddressUnavailable", &[&outside, &s.cloud.range(0)]).await?;
-
-        // Google keeps the first two and the last two addresses of a range.
-        cluster.patch_spec(internal_settings(json!({"ipAddress": gateway}))).await?;
-        cluster.not_ready(&[&gateway]).await?;
-        s.cloud.expect_no_writes_after(0).await?;
-
-        recovers_with(&cluster, internal_settings(json!({"ipAddress": inside}))).await?;
-        assert_eq!(cluster.endpoint().await?["host"], inside);
-        Ok(())
-    })
-}
-
-#[test]
 fn an_ip_that_is_taken() -> Result<()> {
     scenario(async |s| {
         let (taken, free) = (s.cloud.address(0, 10), s.cloud.address(0, 11));
@@ -126,19 +65,6 @@ fn an_api_server_port_that_a_passthrough_cannot_translate() -> Result<()> {
 
         cluster.owner.patch_spec(json!({"clusterNetwork": {"apiServerPort": 6443}})).await?;
         cluster.ready().await.map(drop)
-    })
-}
-
-#[test]
-fn an_endpoint_ip_that_is_not_ours() -> Result<()> {
-    scenario(async |s| {
-        let ip = s.cloud.address(0, 10);
-        let manifest = Manifest::external("demo").spec(json!({"controlPlaneEndpoint": {"host": ip, "port": 443}}));
-        let cluster = s.apply(&manifest).await?;
-
-        cluster.not_ready(&[&ip]).await?;
-        s.cloud.expect_no_writes_after(0).await?;
-        recovers_with(&cluster, json!({"controlPlaneEndpoint": {"host": ""}})).await
     })
 }
 

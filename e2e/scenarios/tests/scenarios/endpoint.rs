@@ -5,19 +5,16 @@ use plimsoll_scenarios::{Manifest, PROJECT, Result, assert_has, json, link, scen
 use crate::fixtures::{SUBNET, external, foreign_network, internal};
 
 #[test]
-fn the_proxy_listens_on_the_endpoints_port_or_else_the_clusters() -> Result<()> {
+fn the_proxy_listens_on_the_clusters_port_if_the_endpoint_has_none() -> Result<()> {
     scenario(async |s| {
-        for (endpoint_port, expected) in [(0, 8443), (9443, 9443)] {
-            let manifest = Manifest::external("demo")
-                .cluster_spec(json!({"clusterNetwork": {"apiServerPort": 8443}}))
-                .spec(json!({"controlPlaneEndpoint": {"host": "", "port": endpoint_port}}));
-            let cluster = s.ready(&manifest).await?;
+        let manifest = Manifest::external("demo")
+            .cluster_spec(json!({"clusterNetwork": {"apiServerPort": 8443}}))
+            .spec(json!({"controlPlaneEndpoint": {"host": "", "port": 0}}));
+        let cluster = s.ready(&manifest).await?;
 
-            let rule = s.cloud.expect(external::RULE, json!({"portRange": format!("{expected}-{expected}")})).await?;
-            assert_eq!(cluster.endpoint().await?, json!({"host": rule["IPAddress"], "port": expected}));
-            s.delete_leaves_nothing(&cluster).await?;
-        }
-        Ok(())
+        let rule = s.cloud.expect(external::RULE, json!({"portRange": "8443-8443"})).await?;
+        assert_eq!(cluster.endpoint().await?, json!({"host": rule["IPAddress"], "port": 8443}));
+        s.delete_leaves_nothing(&cluster).await
     })
 }
 

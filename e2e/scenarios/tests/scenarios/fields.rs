@@ -2,7 +2,7 @@
 
 use plimsoll_scenarios::{Manifest, Result, assert_has, json, link, scenario, text};
 
-use crate::fixtures::{CLUSTER_FIREWALL, NETWORK, PROBE_FIREWALL, ROUTER, SUBNET, ZONES, external, group, internal};
+use crate::fixtures::{CLUSTER_FIREWALL, NETWORK, PROBE_FIREWALL, ROUTER, SUBNET, ZONES, external, internal};
 
 #[test]
 fn network_and_subnets() -> Result<()> {
@@ -167,36 +167,6 @@ fn load_balancer_settings() -> Result<()> {
 
         s.expect_at_rest(&cluster).await?;
         s.delete_leaves_nothing(&cluster).await
-    })
-}
-
-#[test]
-fn the_backend_port_drives_groups_probes_firewall_and_passthrough() -> Result<()> {
-    scenario(async |s| {
-        s.ready(&Manifest::internal_external("demo").network(json!({"loadBalancerBackendPort": 8443}))).await?;
-
-        s.cloud.expect(&group(ZONES[0]), json!({"namedPorts": [{"name": "apiserver", "port": 8443}]})).await?;
-        for check in [external::HEALTH_CHECK, internal::HEALTH_CHECK] {
-            s.cloud.expect(check, json!({"httpsHealthCheck": {"port": 8443}})).await?;
-        }
-        s.cloud.expect(PROBE_FIREWALL, json!({"allowed": [{"ports": ["8443"]}]})).await?;
-        s.cloud.expect(internal::RULE, json!({"ports": ["8443", "22623"]})).await?;
-        s.cloud.expect(external::RULE, json!({"portRange": "443-443"})).await.map(drop)
-    })
-}
-
-#[test]
-fn the_internal_address_goes_to_the_first_subnet_of_the_region_that_can_hold_vms() -> Result<()> {
-    scenario(async |s| {
-        let subnets = json!([
-            {"name": "far", "cidrBlock": s.cloud.range(0), "region": "europe-west1"},
-            {"name": "proxies", "cidrBlock": s.cloud.range(1), "purpose": "REGIONAL_MANAGED_PROXY"},
-            {"name": "nodes", "cidrBlock": s.cloud.range(2)},
-            {"name": "later", "cidrBlock": s.cloud.range(3)},
-        ]);
-        s.ready(&Manifest::internal("demo").network(json!({"autoCreateSubnetworks": false, "subnets": subnets})))
-            .await?;
-        s.cloud.expect(internal::ADDRESS, json!({"subnetwork": link(SUBNET)})).await.map(drop)
     })
 }
 

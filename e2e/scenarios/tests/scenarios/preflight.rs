@@ -30,18 +30,6 @@ fn an_endpoint_on_the_cluster_that_no_load_balancer_would_serve() -> Result<()> 
 }
 
 #[test]
-fn a_port_on_the_cluster_that_nothing_would_listen_on() -> Result<()> {
-    scenario(async |s| {
-        let manifest =
-            one_zone().cluster_spec(json!({"controlPlaneEndpoint": {"host": "api.demo.test", "port": 6443}}));
-        let cluster =
-            refused(s, &manifest, "InvalidSpec", &["listen on 443", "controlPlaneEndpoint.port to 6443"]).await?;
-        cluster.patch_spec(json!({"controlPlaneEndpoint": {"port": 6443}})).await?;
-        cluster.ready().await.map(drop)
-    })
-}
-
-#[test]
 fn pod_or_service_ranges_that_overlap_the_nodes() -> Result<()> {
     scenario(async |s| {
         for field in ["pods", "services"] {
@@ -55,16 +43,6 @@ fn pod_or_service_ranges_that_overlap_the_nodes() -> Result<()> {
             s.delete_leaves_nothing(&cluster).await?;
         }
         Ok(())
-    })
-}
-
-#[test]
-fn a_subnet_in_the_range_of_an_auto_mode_network() -> Result<()> {
-    scenario(async |s| {
-        let manifest = one_zone().network(json!({"subnets": [{"name": "nodes", "cidrBlock": "10.130.0.0/20"}]}));
-        let cluster = refused(s, &manifest, "InvalidSpec", &["10.128.0.0/9", "autoCreateSubnetworks to false"]).await?;
-        cluster.patch_spec(json!({"network": {"autoCreateSubnetworks": false}})).await?;
-        cluster.ready().await.map(drop)
     })
 }
 

@@ -18,11 +18,11 @@ const HOW_TO_EDIT: &str = "A GCPMachine cannot be edited: for another spec, roll
 
 /// Has no `Debug`, since it holds the bootstrap data.
 pub struct Launch {
-    pub(super) bootstrap_data: Vec<u8>,
-    pub(super) image: String,
-    pub(super) subnet: Id,
-    pub(super) stack_type: String,
-    pub(super) tags: BTreeMap<String, String>,
+    pub bootstrap_data: Vec<u8>,
+    pub image: String,
+    pub subnet: Id,
+    pub stack_type: String,
+    pub tags: BTreeMap<String, String>,
 }
 
 impl Launch {

@@ -3,9 +3,19 @@
 #[cfg(test)]
 mod access;
 #[cfg(test)]
+mod cluster;
+#[cfg(test)]
 mod edits;
 #[cfg(test)]
+mod machine;
+#[cfg(test)]
 mod service;
+#[cfg(test)]
+mod service_refusals;
+#[cfg(test)]
+mod service_scope;
+#[cfg(test)]
+mod support;
 
 use plimsoll_gcp::cluster::{Blueprint, Layout, Location, Record, Settings, Survey};
 use plimsoll_gcp::{Mark, OwnerKind};

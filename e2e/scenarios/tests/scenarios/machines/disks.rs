@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use plimsoll_scenarios::{MachineManifest, Result, Scenario, Value, assert_has, json, link, scenario, text};
 
-use super::{cluster, expect_no_vm, inserts, small_cluster, vm};
+use super::{cluster, expect_no_vm, inserts, vm};
 
 /// A VM's attachments in order, each with the disk itself, if it has one, under `disk`.
 pub async fn disks_of(s: &Scenario, name: &str) -> Result<Vec<Value>> {
@@ -46,12 +46,14 @@ fn types_sizes_and_order() -> Result<()> {
         cluster(s).await?;
         let further = json!([{"deviceType": "pd-balanced", "size": 100}, {}, {"deviceType": "local-ssd", "size": 20}]);
         let spec = json!({"rootDeviceSize": 50, "rootDeviceType": "pd-ssd", "additionalDisks": further});
-        let machine = s.running(&MachineManifest::worker("full").spec(spec)).await?;
+        let labels = json!({"additionalLabels": {"team": "red"}});
+        let machine = s.running(&MachineManifest::worker("full").spec(spec).spec(labels)).await?;
 
         let local = json!({"type": "SCRATCH", "interface": "NVME", "diskSizeGb": "375", "autoDelete": true});
         let expected =
             [persistent("pd-ssd", "50"), persistent("pd-balanced", "100"), persistent("pd-standard", "30"), local];
         expect_disks(s, "full", &expected).await?;
+        assert_has(&disks_of(s, "full").await?[0], json!({"disk": {"labels": {"team": "red"}}}));
         s.expect_at_rest(&machine).await?;
         machine.remove().await?;
         expect_no_vm(s).await?;
@@ -88,19 +90,6 @@ fn the_defaults_suit_every_series() -> Result<()> {
 }
 
 #[test]
-fn every_persistent_disk_gets_the_users_labels() -> Result<()> {
-    scenario(async |s| {
-        s.ready(&small_cluster().spec(json!({"additionalLabels": {"team": "blue", "tier": "gold"}}))).await?;
-        let further = json!([{}, {"deviceType": "local-ssd"}]);
-        let spec = json!({"additionalLabels": {"team": "Red"}, "additionalDisks": further});
-        s.running(&MachineManifest::worker("worker").spec(spec)).await?;
-
-        let labelled = json!({"disk": {"labels": {"team": "red", "tier": "gold"}}});
-        expect_disks(s, "worker", &[labelled.clone(), labelled, json!({"type": "SCRATCH"})]).await
-    })
-}
-
-#[test]
 fn each_disk_has_its_own_key() -> Result<()> {
     scenario(async |s| {
         cluster(s).await?;
@@ -116,36 +105,28 @@ fn each_disk_has_its_own_key() -> Result<()> {
 
         let spec = json!({"rootDiskEncryptionKey": managed("root"), "additionalDisks": further});
         let machine = s.running(&MachineManifest::worker("both").spec(spec)).await?;
-        expect_disks(s, "both", &[encrypted("root", None), data.clone(), open.clone()]).await?;
-        s.expect_at_rest(&machine).await?;
-
-        s.running(&MachineManifest::worker("no-root-key").spec(json!({"additionalDisks": further}))).await?;
-        expect_disks(s, "no-root-key", &[open.clone(), data, open]).await
+        expect_disks(s, "both", &[encrypted("root", None), data, open]).await?;
+        s.expect_at_rest(&machine).await
     })
 }
 
 #[test]
-fn supplied_keys_may_be_encoded_once_or_twice() -> Result<()> {
+fn supplied_keys_reach_the_cloud() -> Result<()> {
     scenario(async |s| {
         cluster(s).await?;
         // The first key has `+` and `/` in its base64. The second is also valid base64 before it is encoded.
         let keys = [("rawKey", vec![0xfb; 32]), ("rawKey", vec![b'A'; 32]), ("rsaEncryptedKey", vec![0x07; 256])];
-        let once = keys.map(|(field, bytes)| (field, BASE64_STANDARD.encode(bytes)));
-        let twice = once.clone().map(|(field, key)| (field, BASE64_STANDARD.encode(key)));
+        let keys = keys.map(|(field, bytes)| (field, BASE64_STANDARD.encode(bytes)));
+        let [root, second, third] = keys.each_ref().map(|(field, key)| supplied(field, key));
+        let further = json!([{"encryptionKey": second}, {"encryptionKey": third}]);
+        let spec = json!({"rootDiskEncryptionKey": root, "additionalDisks": further});
+        let machine = s.running(&MachineManifest::worker("worker").spec(spec)).await?;
 
-        for (name, keys) in [("once", &once), ("twice", &twice)] {
-            let [root, second, third] = keys.each_ref().map(|(field, key)| supplied(field, key));
-            let further = json!([{"encryptionKey": second}, {"encryptionKey": third}]);
-            let spec = json!({"rootDiskEncryptionKey": root, "additionalDisks": further});
-            let machine = s.running(&MachineManifest::worker(name).spec(spec)).await?;
-
-            // A supplied key cannot be read back, so the request is the evidence.
-            let sent = inserts(s).await?.pop().map(|call| call.body).unwrap_or_default();
-            for (index, (field, key)) in once.iter().enumerate() {
-                assert_eq!(sent["disks"][index]["diskEncryptionKey"], json!({*field: key}), "{name}");
-            }
-            s.expect_at_rest(&machine).await?;
+        // A supplied key cannot be read back, so the request is the evidence.
+        let sent = inserts(s).await?.pop().map(|call| call.body).unwrap_or_default();
+        for (index, (field, key)) in keys.iter().enumerate() {
+            assert_eq!(sent["disks"][index]["diskEncryptionKey"], json!({*field: key}));
         }
-        Ok(())
+        s.expect_at_rest(&machine).await
     })
 }

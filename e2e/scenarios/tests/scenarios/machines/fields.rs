@@ -145,19 +145,6 @@ fn each_becomes<const N: usize>(cases: [(Value, Value); N]) -> Result<()> {
 }
 
 #[test]
-fn the_service_account() -> Result<()> {
-    let account = json!({
-        "email": "nodes@demo-project.iam.gserviceaccount.com",
-        "scopes": ["https://www.googleapis.com/auth/compute", "https://www.googleapis.com/auth/logging.write"],
-    });
-    let bare = json!({"email": account["email"]});
-    each_becomes([
-        (json!({"serviceAccounts": account}), json!({"serviceAccounts": [account]})),
-        (json!({"serviceAccounts": bare}), json!({"serviceAccounts": [{"email": account["email"], "scopes": null}]})),
-    ])
-}
-
-#[test]
 fn scheduling() -> Result<()> {
     let becomes = |model, preemptible, maintenance| json!({"scheduling": {"provisioningModel": model, "preemptible": preemptible, "onHostMaintenance": maintenance}});
     each_becomes([
@@ -173,30 +160,28 @@ fn scheduling() -> Result<()> {
 }
 
 #[test]
-fn accelerators_rule_out_migration() -> Result<()> {
+fn an_account_accelerators_and_shielding() -> Result<()> {
+    let account = json!({
+        "email": "nodes@demo-project.iam.gserviceaccount.com",
+        "scopes": ["https://www.googleapis.com/auth/compute", "https://www.googleapis.com/auth/logging.write"],
+    });
     let gpu = "projects/demo-project/zones/us-central1-a/acceleratorTypes/nvidia-tesla-t4";
-    let gpus = json!([{"type": gpu, "count": 2}]);
     each_becomes([(
-        json!({"instanceType": "n1-standard-4", "guestAccelerators": gpus, "onHostMaintenance": "Migrate"}),
         json!({
+            "serviceAccounts": account,
+            "instanceType": "n1-standard-4",
+            "guestAccelerators": [{"type": gpu, "count": 2}],
+            "onHostMaintenance": "Migrate",
+            "shieldedInstanceConfig": {"secureBoot": "Enabled", "integrityMonitoring": "Disabled"},
+        }),
+        json!({
+            "serviceAccounts": [account],
             "machineType": link("zones/us-central1-a/machineTypes/n1-standard-4"),
             "guestAccelerators": [{"acceleratorType": link(gpu), "acceleratorCount": 2}],
             "scheduling": {"onHostMaintenance": "TERMINATE"},
+            "shieldedInstanceConfig": {"enableSecureBoot": true, "enableVtpm": true, "enableIntegrityMonitoring": false},
         }),
     )])
-}
-
-#[test]
-fn shielded_features_can_be_turned_off_as_well_as_on() -> Result<()> {
-    let case = |config: Value, [boot, tpm, monitoring]: [bool; 3]| {
-        let expected = json!({"enableSecureBoot": boot, "enableVtpm": tpm, "enableIntegrityMonitoring": monitoring});
-        (json!({"shieldedInstanceConfig": config}), json!({"shieldedInstanceConfig": expected}))
-    };
-    each_becomes([
-        case(json!({}), [false, true, true]),
-        case(json!({"secureBoot": "Enabled", "integrityMonitoring": "Disabled"}), [true, true, false]),
-        case(json!({"virtualizedTrustedPlatformModule": "Disabled", "integrityMonitoring": "Disabled"}), [false; 3]),
-    ])
 }
 
 #[test]

@@ -8,18 +8,12 @@ use super::{NAMED, only, rule_ip};
 fn what_is_not_supported_builds_nothing() -> Result<()> {
     services_scenario(async |s| {
         s.add_nodes("a").await?;
-        let dual_stack = json!({"ipFamilyPolicy": "RequireDualStack", "ipFamilies": ["IPv4", "IPv6"]});
-        for (manifest, phrase) in [
-            (ServiceManifest::internal("six").spec(json!({"ipFamilies": ["IPv6"]})), "IPv6"),
-            (ServiceManifest::external("dual").spec(dual_stack), "IPv6"),
-            (ServiceManifest::internal("sctp").spec(json!({"ports": [{"port": 8080, "protocol": "SCTP"}]})), "SCTP"),
-        ] {
-            let service = s.namespace.apply_service(&manifest).await?;
-            assert_eq!(service.refused(&[phrase]).await?.reason, "Unsupported");
-            service.event("Warning", phrase).await?;
-            service.delete().await?;
-            service.gone().await?;
-        }
+        let manifest = ServiceManifest::internal("six").spec(json!({"ipFamilies": ["IPv6"]}));
+        let service = s.namespace.apply_service(&manifest).await?;
+        assert_eq!(service.refused(&["IPv6"]).await?.reason, "Unsupported");
+        service.event("Warning", "IPv6").await?;
+        service.delete().await?;
+        service.gone().await?;
         s.cloud.expect_no_writes_after(0).await
     })
 }
@@ -33,12 +27,8 @@ fn a_bad_value_is_named_and_gets_no_rule() -> Result<()> {
         let tier = "cloud.google.com/network-tier";
         for (manifest, phrase) in [
             (external("mismatch").annotation(tier, "Standard").annotation(NAMED, "public"), "public"),
-            (internal("side").annotation(NAMED, "public"), "public"),
-            (internal("path").annotation(NAMED, "../../global/networks/default"), "../../global"),
             (internal("subnet").annotation("networking.gke.io/load-balancer-subnet", "absent"), "absent"),
-            (internal("outside").spec(json!({"loadBalancerIP": "192.0.2.7"})), "192.0.2.7"),
             (external("unreserved").spec(json!({"loadBalancerIP": "192.0.2.8"})), "192.0.2.8"),
-            (external("words").spec(json!({"loadBalancerIP": "not-an-ip"})), "not-an-ip"),
         ] {
             let service = s.namespace.apply_service(&manifest).await?;
             service.refused(&[phrase]).await?;

@@ -2,7 +2,7 @@
 
 use plimsoll_scenarios::{Result, Scenario, Service, ServiceManifest, assert_has, json, services_scenario, text};
 
-use super::{EXTERNAL_CLASS, EXTERNAL_FINALIZER, INTERNAL_CLASS, INTERNAL_FINALIZER, MARKER, SIDE, only};
+use super::{EXTERNAL_CLASS, EXTERNAL_FINALIZER, INTERNAL_CLASS, INTERNAL_FINALIZER, MARKER, only};
 
 const INTERNAL: &str = "--enable-l4-neg";
 const EXTERNAL: &str = "--enable-l4-netlb-neg";
@@ -58,11 +58,6 @@ fn takes(flags: &[&str], taken: &[&str]) -> Result<()> {
 }
 
 #[test]
-fn no_flag_takes_nothing_new() -> Result<()> {
-    takes(&[], &[])
-}
-
-#[test]
 fn the_internal_flag_takes_internal_services() -> Result<()> {
     takes(&[INTERNAL], &["internal", "internal-class"])
 }
@@ -75,16 +70,6 @@ fn the_external_flag_takes_those_that_opt_in() -> Result<()> {
 #[test]
 fn the_default_flag_takes_every_external_service() -> Result<()> {
     takes(&[EXTERNAL, BY_DEFAULT], &["opted-in", "external-class", "plain"])
-}
-
-#[test]
-fn both_sides_still_leave_a_plain_service() -> Result<()> {
-    takes(&[INTERNAL, EXTERNAL], &["internal", "internal-class", "opted-in", "external-class"])
-}
-
-#[test]
-fn all_flags_take_everything() -> Result<()> {
-    takes(&[INTERNAL, EXTERNAL, BY_DEFAULT], &["internal", "internal-class", "opted-in", "external-class", "plain"])
 }
 
 #[test]
@@ -119,21 +104,6 @@ fn ours_stay_ours_when_the_flags_go() -> Result<()> {
             service.gone().await?;
         }
         s.cloud.expect_no_balancer().await
-    })
-}
-
-#[test]
-fn a_class_outranks_annotations_and_old_spellings_count() -> Result<()> {
-    services_scenario(async |s| {
-        s.add_nodes("a").await?;
-        for (manifest, scheme) in [
-            (ServiceManifest::internal("class").class(EXTERNAL_CLASS), "EXTERNAL"),
-            (ServiceManifest::plain("lower").annotation(SIDE, "internal"), "INTERNAL"),
-            (ServiceManifest::plain("old").annotation("cloud.google.com/load-balancer-type", "Internal"), "INTERNAL"),
-        ] {
-            expect_taken(s, &s.namespace.apply_service(&manifest).await?, scheme).await?;
-        }
-        Ok(())
     })
 }
 
