@@ -128,17 +128,10 @@ pub(crate) fn non_empty(value: &Value) -> Option<&Value> {
     (!empty).then_some(value)
 }
 
-/// Applies a JSON merge patch.
-pub fn patched(base: Value, patch: &Value) -> Value {
-    let Value::Object(fields) = patch else { return patch.clone() };
-    let mut base = if let Value::Object(base) = base { base } else { serde_json::Map::new() };
-    for (key, value) in fields {
-        let old = base.remove(key).unwrap_or_default();
-        if !value.is_null() {
-            base.insert(key.clone(), patched(old, value));
-        }
-    }
-    base.into()
+/// [`json_patch::merge`] as an expression.
+pub fn patched(mut base: Value, patch: &Value) -> Value {
+    json_patch::merge(&mut base, patch);
+    base
 }
 
 fn satisfies(current: &Value, patch: &Value, canonical: Canonical) -> bool {

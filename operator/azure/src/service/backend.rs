@@ -7,26 +7,14 @@ use plimsoll_service::Side;
 
 use super::cluster::Cluster;
 use super::managed::ManagedService;
-use super::names::NamePrefix;
 use super::nodes::NodeInfo;
 use super::spec::settings::Settings;
 use crate::resources::Family;
 use crate::{PoolType, Site};
 
-/// The defaults are those of a pool of nodes, which all Services share.
-pub trait Backend {
-    fn members(&self, cluster: &Cluster, service: &ManagedService, family: Family) -> Members;
-
-    fn pool(&self, site: &Site, _: &ManagedService, family: Family) -> String {
-        node_pool(site, family)
-    }
-
-    fn delivery(&self, settings: &Settings, family: Family) -> Delivery {
-        // An internal IPv6 frontend cannot float.
-        let floats = settings.floats && (settings.side(), family) != (Side::Internal, Family::V6);
-        if floats { Delivery::Floating } else { Delivery::NodePort }
-    }
-}
+const LONGEST_NAME: usize = 80;
+/// Starts the name of a node's address in a pool, so that it is still known to be ours once the Node has gone.
+const NODE_MARK: &str = "plimsoll-";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Members {
@@ -45,67 +33,56 @@ pub enum Delivery {
     TargetPort,
 }
 
-pub fn backend(pool_type: PoolType) -> &'static dyn Backend {
-    match pool_type {
-        PoolType::NodeIpConfiguration => &NodeInterfaces,
-        PoolType::NodeIp => &NodeAddresses,
-        PoolType::PodIp => &PodAddresses,
+pub fn delivery(site: &Site, settings: &Settings, family: Family) -> Delivery {
+    match site.pool_type {
+        PoolType::PodIp => Delivery::TargetPort,
+        // An internal IPv6 frontend cannot float.
+        _ if settings.floats && (settings.side(), family) != (Side::Internal, Family::V6) => Delivery::Floating,
+        _ => Delivery::NodePort,
     }
 }
 
+pub fn pool_name(site: &Site, service: &ManagedService, family: Family) -> String {
+    match site.pool_type {
+        PoolType::NodeIpConfiguration | PoolType::NodeIp => node_pool(site, family),
+        PoolType::PodIp => service.uid.clone(),
+    }
+}
+
+/// All Services share it.
 pub fn node_pool(site: &Site, family: Family) -> String {
     format!("{}{}", site.cluster_name, family.suffix())
 }
 
-struct NodeInterfaces;
-
-impl Backend for NodeInterfaces {
-    fn members(&self, _: &Cluster, _: &ManagedService, family: Family) -> Members {
-        Members::Machines(family)
-    }
+pub fn is_node_pool(site: &Site, name: &str) -> bool {
+    Family::BOTH.iter().any(|family| node_pool(site, *family).eq_ignore_ascii_case(name))
 }
 
-struct NodeAddresses;
-
-impl Backend for NodeAddresses {
-    fn members(&self, cluster: &Cluster, _: &ManagedService, family: Family) -> Members {
-        let named = cluster.eligible_nodes().filter_map(|node| {
-            let address = node.address(family)?;
-            let name = Some(format!("{NODE_MARK}{}", node.name)).filter(|name| name.len() <= LONGEST_NAME);
-            Some((address, name.unwrap_or_else(|| format!("{NODE_MARK}{}", name_of(address)))))
-        });
-        Members::Addresses(named.collect())
+pub fn members(pool_type: PoolType, cluster: &Cluster, service: &ManagedService, family: Family) -> Members {
+    let of_node = |node: &NodeInfo| {
+        let address = node.address(family)?;
+        let name = Some(format!("{NODE_MARK}{}", node.name)).filter(|name| name.len() <= LONGEST_NAME);
+        Some((address, name.unwrap_or_else(|| format!("{NODE_MARK}{}", name_of(address)))))
+    };
+    match pool_type {
+        PoolType::NodeIpConfiguration => Members::Machines(family),
+        PoolType::NodeIp => Members::Addresses(cluster.eligible_nodes().filter_map(of_node).collect()),
+        PoolType::PodIp => Members::Addresses(service.pods.addresses.iter().map(|pod| (*pod, name_of(*pod))).collect()),
     }
 }
-
-struct PodAddresses;
-
-impl Backend for PodAddresses {
-    fn members(&self, _: &Cluster, service: &ManagedService, _: Family) -> Members {
-        Members::Addresses(service.pods.addresses.iter().map(|address| (*address, name_of(*address))).collect())
-    }
-
-    fn pool(&self, _: &Site, service: &ManagedService, _: Family) -> String {
-        service.uid.clone()
-    }
-
-    fn delivery(&self, _: &Settings, _: Family) -> Delivery {
-        Delivery::TargetPort
-    }
-}
-
-const LONGEST_NAME: usize = 80;
-/// Starts the name of a node's address in a pool, so that it is still known to be ours once the Node has gone.
-const NODE_MARK: &str = "plimsoll-";
 
 /// Whether we put an entry into a pool. One that is for a Node of this cluster is taken over.
 pub fn is_our_member(cluster: &Cluster, pool: &str, address: IpAddr, name: &str) -> bool {
-    if NamePrefix::within(pool).is_some() {
+    if !is_node_pool(cluster.site, pool) {
         return name.eq_ignore_ascii_case(&name_of(address));
     }
     let is_for =
         |node: &NodeInfo| node.address(Family::of(address)) == Some(address) || node.name.eq_ignore_ascii_case(name);
-    name.to_lowercase().starts_with(NODE_MARK) || cluster.nodes.iter().any(is_for)
+    has_node_mark(name) || cluster.nodes.iter().any(is_for)
+}
+
+pub fn has_node_mark(name: &str) -> bool {
+    name.to_lowercase().starts_with(NODE_MARK)
 }
 
 fn name_of(address: IpAddr) -> String {

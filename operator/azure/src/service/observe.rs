@@ -7,7 +7,7 @@ use futures::{TryFutureExt, try_join};
 use plimsoll_engine::ResourceId;
 use serde_json::Value;
 
-use super::backend::node_pool;
+use super::backend::is_node_pool;
 use super::cluster::Cluster;
 use super::managed::ManagedService;
 use super::named::{named_ips_are_missing, relied_on};
@@ -15,7 +15,7 @@ use super::names::NamePrefix;
 use super::snapshot::Snapshot;
 use super::spec::public_ip::IpSettings;
 use crate::arm::{Arm, Error};
-use crate::resources::{BackendPool, Family, LoadBalancer, Resource, ScaleSet, Vm};
+use crate::resources::{BackendPool, LoadBalancer, Resource, ScaleSet, Vm};
 use crate::{Group, Id, Kind, PoolType, Problem, Reason};
 
 type Resources = Vec<(Id, Value)>;
@@ -89,10 +89,9 @@ impl Snapshot {
     /// The nodes' machines and the pools' members. Pools of addresses need none, unless they are being migrated.
     async fn read_machines(&self, arm: &Arm, cluster: &Cluster<'_>) -> Result<Resources, Error> {
         let site = cluster.site;
-        let is_node_pool = |name: &str| Family::BOTH.iter().any(|f| name.eq_ignore_ascii_case(&node_pool(site, *f)));
         let pools = self.resources.all::<LoadBalancer>().flat_map(|(_, found)| &found.properties.pools);
         let node_pools: Vec<&BackendPool> =
-            pools.filter(|pool| is_node_pool(&pool.name)).map(|pool| &pool.properties).collect();
+            pools.filter(|pool| is_node_pool(site, &pool.name)).map(|pool| &pool.properties).collect();
         let mut machines: BTreeSet<Id> =
             node_pools.iter().flat_map(|pool| pool.machines()).filter_map(Id::of).collect();
         let is_used =

@@ -19,9 +19,9 @@ use crate::world::{Unreadable, World, annotate, delete, service};
 
 const DENY: &str = "azure-deny-all-except-load-balancer-source-ranges";
 const PORTS: [(&str, u64); 4] = [("Tcp", 80), ("Udp", 80), ("Tcp", 443), ("Tcp", 15021)];
-const RANGES: [&str; 5] = ["198.51.100.0/24", "198.51.100.0/28", "192.0.2.32/27", "192.0.2.32/30", "0.0.0.0/0"];
+const RANGES: [&str; 5] = ["198.51.100.0/24", "198.51.100.0/28", "10.0.2.32/27", "10.0.2.32/30", "0.0.0.0/0"];
 const SOURCES: [&str; 7] =
-    ["198.51.100.1", "198.51.100.99", "198.18.0.1", "233.252.0.1", "192.0.2.33", "192.0.2.60", "192.0.2.70"];
+    ["198.51.100.1", "198.51.100.99", "198.18.0.1", "233.252.0.1", "10.0.2.33", "10.0.2.60", "10.0.2.70"];
 /// A port and a service tag that Azure refuses.
 const REFUSED: (u64, &str) = (666, "Narnia");
 
@@ -73,6 +73,7 @@ enum Event {
     BalancersRefuseAll,
     /// Only the load balancer of one side takes no write.
     BalancerBreaks(Side),
+    SecurityGroupBreaks,
     ReadsFail(Unreadable),
     Recovery,
     Deletion,
@@ -160,7 +161,8 @@ fn specs() -> impl Strategy<Value = Spec> {
 fn events() -> impl Strategy<Value = Event> {
     let mut rare = vec![Event::Restart, Event::Recovery, Event::Recovery, Event::Deletion];
     rare.extend([Event::BalancersBreak, Event::BalancersBreakAtTheNextWrite, Event::BalancersRefuseAll]);
-    rare.push(Event::ReadsFail(Unreadable::PublicIps));
+    rare.extend([Unreadable::PublicIps, Unreadable::SecurityGroup].map(Event::ReadsFail));
+    rare.push(Event::SecurityGroupBreaks);
     for side in [Side::External, Side::Internal] {
         rare.extend([Event::BalancerBreaks(side), Event::ReadsFail(Unreadable::Balancer(side))]);
     }
@@ -185,6 +187,7 @@ fn apply(world: &mut World, event: Event, place: usize) {
             world.store.break_at_the_next_write(&world.site.internal_balancer);
         }
         Event::BalancerBreaks(side) => world.store.break_at_the_next_write(world.site.balancer(side)),
+        Event::SecurityGroupBreaks => world.store.break_at_the_next_write(&world.site.security_group),
         Event::ReadsFail(what) => world.unreadable.push(what),
         Event::BalancersRefuseAll => world.store.refusals = refusals(&["frontendIPConfigurations"]),
         Event::Recovery => {
@@ -210,13 +213,25 @@ fn cannot_be_closed(world: &World, spec: Option<&Spec>, packet: Packet) -> bool 
         && !spec.is_some_and(asks_for_a_rule)
 }
 
+fn lacks_the_security_group(world: &World) -> bool {
+    world.store.broken.contains_key(&world.site.security_group) || world.unreadable.contains(&Unreadable::SecurityGroup)
+}
+
+/// Without the security group, a public load balancer that takes writes still closes a Service that was made internal.
+fn needs_the_security_group(world: &World, spec: &Spec, packet: Packet) -> bool {
+    let takes_writes = !world.store.broken.contains_key(&world.site.public_balancer)
+        && !world.unreadable.contains(&Unreadable::Balancer(Side::External))
+        && world.store.refusals == refusals(&[]);
+    !takes_writes || spec.exposure == Exposure::Public || is_within(packet.source, NETWORK)
+}
+
 fn packets(destination: IpAddr) -> impl Iterator<Item = Packet> {
     let sources = SOURCES.into_iter().map(|source| source.parse().unwrap());
     sources.flat_map(move |source| PORTS.map(|(protocol, port)| Packet { source, destination, protocol, port }))
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 256, rng_seed: RngSeed::Fixed(12), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 320, rng_seed: RngSeed::Fixed(12), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn no_one_gets_in_whom_the_newest_spec_keeps_out(
@@ -252,11 +267,12 @@ proptest! {
                 let is_deleted = !world.services[place]["metadata"]["deletionTimestamp"].is_null();
                 for packet in addresses[place].iter().copied().flat_map(packets) {
                     let is_allowed = !is_deleted && newest[place].allows(packet)
+                        || lacks_the_security_group(&world) && needs_the_security_group(&world, &newest[place], packet)
                         || got_in.contains(&packet) && cannot_be_closed(&world, (!is_deleted).then_some(&newest[place]), packet);
                     prop_assert!(is_allowed || !world.delivers(packet), "{packet:?} gets to web-{number}:\n{story}");
                 }
                 // Closing everything would pass too.
-                if world.unreadable.is_empty() && world.phase(number) == &Phase::Ready {
+                if world.unreadable.is_empty() && !lacks_the_security_group(&world) && world.phase(number) == &Phase::Ready {
                     let address = world.address(number).unwrap();
                     let is_meant = |packet: &Packet| {
                         is_within(packet.source, NETWORK) == is_within(address, NETWORK)
@@ -420,4 +436,54 @@ fn the_old_private_address_closes_if_the_write_that_ends_a_switch_fails() {
     world.failures.retry_now(Instant::now());
     world.settle();
     assert!(!world.document(&world.site.security_group).to_string().contains("Deny"));
+}
+
+#[test]
+fn without_the_security_group_a_service_that_is_made_internal_loses_its_public_rules() {
+    for event in [Event::SecurityGroupBreaks, Event::ReadsFail(Unreadable::SecurityGroup)] {
+        let mut world = World::serving("nodeIP", service(1, &[("azure-allowed-ip-ranges", RANGES[0])]));
+        let (source, destination) = (SOURCES[0].parse().unwrap(), world.address(1).unwrap());
+        apply(&mut world, event, 0);
+        annotate(&mut world.services[0], INTERNAL.0, "true");
+        let story = world.settle();
+        assert!(!world.delivers(Packet { source, destination, protocol: "Tcp", port: 80 }), "{story}");
+    }
+}
+
+#[test]
+fn a_closed_address_opens_once_a_node_or_a_pod_has_it() {
+    // The second is that of the pod of web-2.
+    let addresses = ["10.0.2.150", "10.0.2.202"];
+    for (address, event) in addresses.into_iter().flat_map(|address| {
+        [Event::None, Event::ReadsFail(Unreadable::Balancer(Side::Internal))].map(|event| (address, event))
+    }) {
+        let mut world = World::serving("nodeIP", two_ports(&[INTERNAL, ("azure-load-balancer-ipv4", address)]));
+        let is_denied = |world: &World| world.document(&world.site.security_group).to_string().contains(address);
+        world.store.break_down(&world.site.internal_balancer);
+        remove_the_second_port(&mut world);
+        world.settle();
+        apply(&mut world, event, 0);
+        world.settle();
+        assert!(is_denied(&world));
+
+        if address == addresses[0] {
+            world.nodes[0]["status"]["addresses"][0]["address"] = address.into();
+        } else {
+            world.services.push(service(2, &[]));
+        }
+        let story = world.settle();
+        assert!(!is_denied(&world), "{story}");
+    }
+}
+
+#[test]
+fn a_public_ip_that_cannot_be_read_is_not_taken_for_the_private_address() {
+    let mut world = World::serving("nodeIP", service(1, &[INTERNAL]));
+    annotate(&mut world.services[0], INTERNAL.0, "false");
+    world.services[0]["metadata"]["annotations"]["plimsoll.dev/azure-written-to"] = "external,internal".into();
+    world.services[0]["status"]["loadBalancer"]["ingress"] = json!([{"ip": "203.0.113.77"}]);
+    apply(&mut world, Event::ReadsFail(Unreadable::PublicIps), 0);
+    world.settle();
+    let rules = world.document(&world.site.security_group).to_string();
+    assert!(rules.contains("10.0.2.100") && !rules.contains("203.0.113.77"), "{rules}");
 }

@@ -41,7 +41,7 @@ fn a_near_miss_closes_and_names_the_right_key() {
         ("service.beta.kubernetes.io/Azure-Load-Balancer-Internal", "true", "azure-load-balancer-internal"),
         ("service.beta.kubernetes.io/azure-load-balancer-intrenal", "true", "azure-load-balancer-internal"),
         ("networking.gke.io/load-balancer-type", "Internal", "azure-load-balancer-internal"),
-        ("service.beta.kubernetes.io/azure-allowed-ip-range", "192.0.2.0/24", "azure-allowed-ip-ranges"),
+        ("service.beta.kubernetes.io/azure-allowed-ip-range", "10.0.2.0/24", "azure-allowed-ip-ranges"),
         ("service.kubernetes.io/azure-allowed-service-tags", "AzureCloud", "azure-allowed-service-tags"),
         ("service.beta.kubernetes.io/port-80-no-lb-rules", "true", "port_80_no_lb_rule"),
     ] {

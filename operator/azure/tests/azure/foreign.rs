@@ -129,7 +129,7 @@ fn set_members(world: &World, members: Value) {
 fn a_foreign_address_stays_in_the_pool_and_that_of_a_node_that_went_unseen_does_not() {
     for pool_type in ["nodeIP", "podIP"] {
         let mut world = World::serving(pool_type, service(1, &[("azure-disable-load-balancer-floating-ip", "true")]));
-        let theirs = json!({"name": "appliance", "properties": {"ipAddress": "192.0.2.9"}});
+        let theirs = json!({"name": "appliance", "properties": {"ipAddress": "10.0.2.9"}});
         set_members(&world, json!([theirs, members(&world)[0]]));
         assert_eq!(world.settle(), "");
         if pool_type == "nodeIP" {
@@ -143,19 +143,66 @@ fn a_foreign_address_stays_in_the_pool_and_that_of_a_node_that_went_unseen_does_
 #[test]
 fn a_nodes_address_without_the_mark_is_taken_over_in_one_write() {
     let mut world = World::serving("nodeIP", service(1, &[]));
-    set_members(&world, json!([{"name": "node", "properties": {"ipAddress": "192.0.2.4", "adminState": "Down"}}]));
+    set_members(&world, json!([{"name": "node", "properties": {"ipAddress": "10.0.2.4", "adminState": "Down"}}]));
     assert_eq!(world.settle().matches("-- pass").count(), 1);
     let members = members(&world);
     let [member] = members.as_array().unwrap().as_slice() else { panic!("{members}") };
     let (name, properties) = (&member["name"], &member["properties"]);
-    assert_eq!([name, &properties["ipAddress"], &properties["adminState"]], ["plimsoll-node", "192.0.2.4", "Down"]);
+    assert_eq!([name, &properties["ipAddress"], &properties["adminState"]], ["plimsoll-node", "10.0.2.4", "Down"]);
 }
 
 #[test]
 fn a_foreign_address_holds_up_the_move_to_interfaces_and_the_nodes_go_on_serving() {
     let mut world = World::serving("nodeIP", service(1, &[]));
-    set_members(&world, json!([{"name": "appliance", "properties": {"ipAddress": "192.0.2.9"}}, members(&world)[0]]));
+    set_members(&world, json!([{"name": "appliance", "properties": {"ipAddress": "10.0.2.9"}}, members(&world)[0]]));
     world.site.pool_type = PoolType::NodeIpConfiguration;
     assert_eq!(world.settle(), "");
-    assert!(world.summaries["shop/web-1"].remarks.concat().contains("192.0.2.9"));
+    assert!(world.summaries["shop/web-1"].remarks.concat().contains("10.0.2.9"));
+}
+
+#[test]
+fn what_an_earlier_release_listed_is_ours_even_if_its_node_has_gone() {
+    for nodes in [1, 0] {
+        let mut world = World::serving("nodeIP", service(1, &[]));
+        let entry = |name: &str, address: &str| json!({"name": name, "properties": {"ipAddress": address}});
+        set_members(&world, json!([entry("node", "10.0.2.4"), entry("gone", "10.0.2.5")]));
+        world.edit(&world.site.public_balancer, |old| old["tags"] = json!({"plimsoll-pool-kubernetes": "cluster"}));
+        world.nodes.truncate(nodes);
+        world.settle();
+        assert_eq!(members(&world).as_array().unwrap().len(), nodes);
+
+        let theirs = entry("appliance", "10.0.2.9");
+        set_members(&world, json!([theirs]));
+        world.settle();
+        assert_eq!(members(&world)[0], theirs);
+    }
+}
+
+#[test]
+fn a_cluster_that_is_named_like_a_uid_has_a_pool_of_nodes() {
+    let mut world = World::new("nodeIP");
+    world.site.cluster_name = "12345678-aaaa-bbbb-cccc-123456789abc".to_owned();
+    world.services.push(service(1, &[]));
+    world.settle();
+    world.nodes.clear();
+    world.settle();
+    assert_eq!(members(&world), json!([]));
+    assert!(world.summaries["shop/web-1"].remarks.concat().contains("no eligible node"));
+}
+
+#[test]
+fn a_foreign_address_keeps_the_pool_after_the_last_service() {
+    let mut world = World::serving("nodeIP", service(1, &[INTERNAL]));
+    let (id, theirs) =
+        (world.site.internal_balancer.clone(), json!({"name": "x", "properties": {"ipAddress": "10.0.2.9"}}));
+    world.edit(&id, |balancer| balancer.pointer_mut(MEMBERS).unwrap()[0] = theirs.clone());
+    delete(&mut world.services[0]);
+    world.settle();
+    let left = world.document(&id);
+    assert_eq!((world.phase(1), &left["properties"]["loadBalancingRules"]), (&Phase::Gone, &json!([])));
+    assert_eq!(left.pointer(MEMBERS).unwrap()[0], theirs);
+
+    world.edit(&id, |balancer| *balancer.pointer_mut(MEMBERS).unwrap() = json!([]));
+    world.settle();
+    assert_eq!(world.document(&id), Value::Null);
 }

@@ -97,11 +97,11 @@ fn a_refused_services_security_rules_follow_its_pool() {
     world.services.push(service(1, &[("azure-disable-load-balancer-floating-ip", "true")]));
     world.settle();
     annotate(&mut world.services[0], "azure-pls-create", "true");
-    world.nodes[0]["status"]["addresses"][0]["address"] = "192.0.2.5".into();
+    world.nodes[0]["status"]["addresses"][0]["address"] = "10.0.2.5".into();
     world.settle();
     let rule = world.document(&world.site.security_group)["properties"]["securityRules"][0].take();
     assert!(matches!(world.phase(1), Phase::Failed(_)));
-    assert_eq!(rule["properties"]["destinationAddressPrefix"], "192.0.2.5");
+    assert_eq!(rule["properties"]["destinationAddressPrefix"], "10.0.2.5");
 }
 
 #[test]

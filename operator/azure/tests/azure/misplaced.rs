@@ -80,3 +80,17 @@ fn what_is_missing_is_named_with_the_group_that_has_it() {
     let message = message((Kind::SecurityGroup, "nsg"), &[]);
     assert!(message.contains("security group nsg is in the resource group shared, not g"), "{message}");
 }
+
+#[test]
+fn another_load_balancer_that_cannot_be_understood_may_be_the_one_that_serves() {
+    let mut world = World::serving("nodeIP", service(1, &[INTERNAL]));
+    let address = world.address(1);
+    world.store.documents.get_mut().unwrap().remove(&world.site.internal_balancer);
+    let odd = json!({"properties": {"loadBalancingRules": "surprise"}});
+    world.snapshot.elsewhere.insert(Group::new("s", "g").id(Kind::LoadBalancer, "other"), odd);
+    assert_eq!((world.settle(), world.address(1)), (String::new(), address));
+
+    delete(&mut world.services[0]);
+    world.settle();
+    assert!(world.problem(1).message.contains("load balancer other in an unexpected shape"), "{}", world.problem(1));
+}

@@ -8,10 +8,10 @@ use serde_json::Value;
 
 use crate::world::World;
 
-pub const NETWORK: &str = "192.0.2.0/24";
+pub const NETWORK: &str = "10.0.2.0/24";
 /// The addresses of the only service tag that the tests use, besides `Internet`.
 pub const TAG: (&str, &str) = ("Partner", "198.18.0.0/24");
-const NODE: &str = "192.0.2.4";
+const NODE: &str = "10.0.2.4";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Packet {

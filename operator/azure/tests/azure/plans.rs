@@ -23,10 +23,10 @@ fn a_public_service_comes_and_goes() {
 #[test]
 fn the_new_side_comes_before_the_old_goes() {
     let mut world = World::serving("nodeIP", service(1, &[]));
-    let fixed = service(1, &[INTERNAL, ("azure-load-balancer-ipv4", "192.0.2.9")]);
+    let fixed = service(1, &[INTERNAL, ("azure-load-balancer-ipv4", "10.0.2.9")]);
     world.services[0]["metadata"] = fixed["metadata"].clone();
     assert_snapshot!(world.settle());
-    assert_eq!(world.services[0]["status"]["loadBalancer"]["ingress"], json!([{"ip": "192.0.2.9"}]));
+    assert_eq!(world.services[0]["status"]["loadBalancer"]["ingress"], json!([{"ip": "10.0.2.9"}]));
 }
 
 #[test]
@@ -53,10 +53,10 @@ fn any_number_of_services_share_one_write_to_each_document() {
 #[test]
 fn a_lost_internal_frontend_gets_its_address_back() {
     let mut world = World::serving("nodeIP", service(1, &[INTERNAL]));
-    world.services[0]["status"]["loadBalancer"]["ingress"][0]["ip"] = "192.0.2.77".into();
+    world.services[0]["status"]["loadBalancer"]["ingress"][0]["ip"] = "10.0.2.77".into();
     world.store.documents.lock().unwrap().remove(&world.site.internal_balancer);
     world.settle();
-    assert_eq!(world.services[0]["status"]["loadBalancer"]["ingress"], json!([{"ip": "192.0.2.77"}]));
+    assert_eq!(world.services[0]["status"]["loadBalancer"]["ingress"], json!([{"ip": "10.0.2.77"}]));
 }
 
 #[test]

@@ -27,7 +27,7 @@ fn a_bad_value_is_refused_by_name_and_builds_nothing() {
         ("port_80_health-probe_port", "absent"),
         ("azure-pip-name", "a?b"),
         ("azure-pip-prefix-id", "short"),
-        ("azure-allowed-ip-ranges", "192.0.2.0/24, 192.0.2.1"),
+        ("azure-allowed-ip-ranges", "10.0.2.0/24, 10.0.2.1"),
         ("azure-allowed-service-tags", "*"),
         ("azure-additional-public-ips", "example.com"),
     ] {

@@ -90,3 +90,32 @@ fn a_machine_that_cannot_be_understood_gets_no_write_and_is_named() {
     assert!(!story.contains("network interface"), "{story}");
     assert!(world.summaries["shop/web-1"].remarks.concat().contains("network interface nic in an unexpected shape"));
 }
+
+#[test]
+fn a_pool_that_cannot_be_understood_is_neither_written_nor_removed() {
+    const MEMBERS: &str = "/properties/backendAddressPools/0/properties/loadBalancerBackendAddresses";
+    let mut world = World::serving("nodeIP", service(1, &[INTERNAL]));
+    let id = world.site.internal_balancer.clone();
+    set(&world, &id, MEMBERS, json!("surprise"));
+    assert_eq!(world.settle(), "");
+    assert!(world.summaries["shop/web-1"].remarks.concat().contains("unexpected shape"));
+
+    delete(&mut world.services[0]);
+    world.settle();
+    assert_eq!((world.phase(1), world.document(&id).pointer(MEMBERS)), (&Phase::Gone, Some(&json!("surprise"))));
+}
+
+#[test]
+fn a_foreign_rule_that_cannot_be_understood_keeps_what_it_may_use() {
+    let mut world = World::serving("nodeIPConfiguration", service(1, &[INTERNAL]));
+    let id = world.site.internal_balancer.clone();
+    world.edit(&id, |balancer| {
+        let rules = &mut balancer["properties"]["loadBalancingRules"];
+        let pools = json!([rules[0]["properties"]["backendAddressPool"], 7]);
+        rules.as_array_mut().unwrap().push(json!({"name": "theirs", "properties": {"backendAddressPools": pools}}));
+    });
+    delete(&mut world.services[0]);
+    let story = world.settle();
+    assert!(world.phase(1) == &Phase::Gone && !story.contains("network interface"), "{story}");
+    assert_eq!(world.document(&id)["properties"]["backendAddressPools"][0]["name"], "kubernetes");
+}

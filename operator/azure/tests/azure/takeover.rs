@@ -127,7 +127,7 @@ fn an_opening_does_not_outlive_its_service() {
 #[test]
 fn a_rule_for_node_ports_goes_with_the_service_that_has_them() {
     let mut world = as_the_old_controller_left_it();
-    let on_nodes = |priority, port| security_rule(port, priority, &["192.0.2.4"], &[port]);
+    let on_nodes = |priority, port| security_rule(port, priority, &["10.0.2.4"], &[port]);
     set_rules(&world, &[on_nodes(500, "30001"), on_nodes(501, "32000")]);
     world.settle();
     assert_eq!(old_rules(&world), [on_nodes(501, "32000")]);

@@ -57,7 +57,7 @@ pub fn annotate(service: &mut Value, key: &str, value: &str) {
 /// The address of the Service's only pod.
 fn pod_of(service: &Value) -> String {
     let number: u8 = service["metadata"]["name"].as_str().unwrap()["web-".len()..].parse().unwrap();
-    format!("192.0.2.{}", 200 + number)
+    format!("10.0.2.{}", 200 + number)
 }
 
 pub fn delete(service: &mut Value) {
@@ -67,6 +67,7 @@ pub fn delete(service: &mut Value) {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Unreadable {
     Balancer(Side),
+    SecurityGroup,
     PublicIps,
 }
 
@@ -98,7 +99,7 @@ impl World {
         let node = json!({
             "metadata": {"name": "node"},
             "spec": {"providerID": format!("azure://{}", vm.path())},
-            "status": {"addresses": [{"type": "InternalIP", "address": "192.0.2.4"}]},
+            "status": {"addresses": [{"type": "InternalIP", "address": "10.0.2.4"}]},
         });
         let (owner, failures) = (Owner::new("cluster", ""), Failures::default());
         let (snapshot, summaries) = (Snapshot::default(), BTreeMap::new());
@@ -193,8 +194,9 @@ impl World {
         } else {
             let sides = [Side::External, Side::Internal].into_iter();
             let unread = sides.filter(|side| self.unreadable.contains(&Unreadable::Balancer(*side)));
-            let denied = |side| (self.site.balancer(side).clone(), Problem::new(Reason::PermissionDenied, "No."));
-            snapshot.resources.unread = unread.map(denied).collect();
+            let group = self.unreadable.contains(&Unreadable::SecurityGroup).then_some(&self.site.security_group);
+            let denied = |id: &Id| (id.clone(), Problem::new(Reason::PermissionDenied, "No."));
+            snapshot.resources.unread = unread.map(|side| self.site.balancer(side)).chain(group).map(denied).collect();
             let is_shared = |id: &Id| matches!(id.kind, Kind::LoadBalancer | Kind::SecurityGroup);
             documents.retain(|id, _| is_shared(id) && !snapshot.resources.unread.contains_key(id));
             snapshot.resources.extend(documents);
@@ -274,7 +276,7 @@ impl Store {
         let frontends = body.pointer_mut("/properties/frontendIPConfigurations").and_then(Value::as_array_mut);
         for frontend in frontends.into_iter().flatten().map(|frontend| &mut frontend["properties"]) {
             if frontend["publicIPAddress"].is_null() && frontend["privateIPAddress"].is_null() {
-                frontend["privateIPAddress"] = format!("192.0.2.{}", 100 + self.next_host()).into();
+                frontend["privateIPAddress"] = format!("10.0.2.{}", 100 + self.next_host()).into();
             }
         }
         documents.insert(id.clone(), body.clone());

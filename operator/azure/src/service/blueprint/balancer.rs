@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use crate::resources::{
     BackendPool, Entry, Family, Frontend, Key, LoadBalancer, PartKind, PartPatch, PublicIp, Resource, Rule, canonical,
 };
+use crate::service::backend::is_node_pool;
 use crate::service::cluster::Cluster;
 use crate::service::listener::Listener;
 use crate::service::managed::ManagedService;
@@ -74,8 +75,9 @@ impl<'a> Balancer<'a> {
             editable.filter_map(|key| Some((key.clone(), cluster.name_prefix_of(&key.name)?))).collect();
         // A pool of pods has no mark, nor has what was taken over. The rules on them tell whose they are.
         let ours = name_prefixes.keys().filter_map(|key| rules.get(key));
+        let used = ours.flat_map(|rule| rule.properties.uses());
         let used: Vec<Key> =
-            ours.flat_map(|rule| rule.properties.uses()).filter(|key| parts.contains_key(key)).collect();
+            used.filter(|key| parts.contains_key(key) && !is_node_pool(cluster.site, &key.name)).collect();
         let made_for =
             |name: &str| NamePrefix::within(name).or((name == UPSTREAM_SHARED_PROBE).then(NamePrefix::of_nobody));
         name_prefixes.extend(used.into_iter().filter_map(|key| Some((key.clone(), made_for(&key.name)?))));

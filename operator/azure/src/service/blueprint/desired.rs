@@ -6,7 +6,7 @@ use super::balancer::{Balancer, Part};
 use super::builder::Builder;
 use super::frontends::ChosenFrontend;
 use crate::resources::{Family, Key, PartKind, PartPatch, Protocol, Rule};
-use crate::service::backend::{Delivery, backend};
+use crate::service::backend::{Delivery, delivery, pool_name};
 use crate::service::managed::ManagedService;
 use crate::service::names::NamePrefix;
 use crate::service::spec::ports::{Forwarding, Port};
@@ -67,9 +67,8 @@ impl<'a> Desired<'a> {
         frontend: ChosenFrontend,
     ) -> Result<(), Problem> {
         let (site, settings, access) = (builder.cluster.site, self.settings, &self.service.access);
-        let backend = backend(site.pool_type);
-        let pool = balancer.id.child(Kind::Pool, &backend.pool(site, self.service, family));
-        let delivery = backend.delivery(settings, family);
+        let pool = balancer.id.child(Kind::Pool, &pool_name(site, self.service, family));
+        let delivery = delivery(site, settings, family);
         let mut route = Route { family, address: frontend.address, delivery, ports: Vec::new() };
         for (position, (port, probe)) in access.ports.iter().zip(&settings.probes).enumerate() {
             let detail = format!("{}-{}{}", port.protocol.to_string().to_uppercase(), port.number, family.suffix());

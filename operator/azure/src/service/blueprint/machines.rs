@@ -7,9 +7,10 @@ use crate::resources::{
     Edits, Empty, Family, Instance, Interface, InterfacePatch, IpConfiguration, Named, NetworkProfile, Properties,
     Reference, Resource, ScaleSet, State, Vm, VmProfile,
 };
+use crate::service::backend::is_node_pool;
 use crate::service::names::NamePrefix;
 use crate::service::nodes::{Eligibility, NodeInfo};
-use crate::{Documents, Id, Kind, Problem};
+use crate::{Documents, Id, Kind, Problem, Site};
 
 /// Where Nodes disagree on a scale set, the first of these wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,6 +55,7 @@ pub struct Machines<'a> {
     joined: BTreeSet<Id>,
     memberships: BTreeMap<Id, Membership>,
     unread: Option<&'a Problem>,
+    site: &'a Site,
     /// The interfaces that have a Node, or had one and are still in a pool.
     pub node_interfaces: Option<BTreeSet<Id>>,
 }
@@ -84,12 +86,12 @@ impl<'a> Machines<'a> {
         let unread = builder.snapshot.unread_machines.as_ref();
         let node_interfaces =
             unread.is_none().then(|| roles.into_keys().filter(|id| id.kind == Kind::Interface).collect());
-        Self { all, joined, memberships: BTreeMap::new(), unread, node_interfaces }
+        Self { all, joined, memberships: BTreeMap::new(), unread, site: builder.cluster.site, node_interfaces }
     }
 
     /// Machines that could not be read may be in any pool of nodes.
     pub fn are_in(&self, pool: &Id) -> bool {
-        self.joined.contains(pool) || self.unread.is_some() && NamePrefix::within(pool.name()).is_none()
+        self.joined.contains(pool) || self.unread.is_some() && is_node_pool(self.site, pool.name())
     }
 
     pub fn fill(&mut self, pool: Id, family: Family, waiting: BTreeSet<NamePrefix>) {

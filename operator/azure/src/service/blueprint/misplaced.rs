@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use super::balancer::Balancer;
 use super::claim::claim_tag;
-use crate::resources::{Family, LoadBalancer, PartKind};
-use crate::service::backend::node_pool;
+use crate::resources::{LoadBalancer, PartKind};
+use crate::service::backend::is_node_pool;
 use crate::service::cluster::Cluster;
 use crate::service::names::NamePrefix;
 use crate::service::snapshot::Snapshot;
-use crate::{Id, PoolType, Problem, Reason, Site};
+use crate::{Id, Kind, PoolType, Problem, Reason, Site};
 
 /// The Services that were built under another cluster name or on another load balancer. Building them again would
 /// move their addresses or their traffic.
@@ -37,6 +37,13 @@ pub fn misplaced(cluster: &Cluster, snapshot: &Snapshot, balancers: &[Balancer; 
             problems.insert(name_prefix.clone(), problem);
         }
     }
+    // One that cannot be read may be the one that serves them.
+    if let Some((_, problem)) = snapshot.elsewhere.unread.iter().find(|(id, _)| id.kind == Kind::LoadBalancer) {
+        for service in cluster.services.values().filter(|it| !it.published.is_empty() && !is_here(&it.name_prefix)) {
+            of_our_making = of_our_making.or_else(|| (!service.is_leaving()).then(|| problem.clone()));
+            problems.entry(service.name_prefix.clone()).or_insert_with(|| problem.clone());
+        }
+    }
     // If nothing is in its place, the name is wrong for new Services too.
     if let Some(problem) = of_our_making
         && cluster.services.keys().all(|name_prefix| problems.contains_key(name_prefix) || !is_here(name_prefix))
@@ -51,17 +58,12 @@ pub fn misplaced(cluster: &Cluster, snapshot: &Snapshot, balancers: &[Balancer; 
 /// With `loadBalancerName`, only the pool of nodes shows the cluster's name. Also returns whether we made the pool.
 fn pool_of_another_name(cluster: &Cluster, balancer: &Balancer, name_prefix: &NamePrefix) -> Option<(String, bool)> {
     let site = cluster.site;
-    let is_expected = |pool: &str| Family::BOTH.iter().any(|f| node_pool(site, *f).eq_ignore_ascii_case(pool));
     balancer.rules_of(name_prefix).filter(|_| site.pool_type != PoolType::PodIp).find_map(|(key, rule)| {
-        let pool = rule
-            .uses()
-            .find(|key| {
-                key.kind == PartKind::Pool && NamePrefix::within(&key.name).is_none() && !is_expected(&key.name)
-            })?
-            .name;
+        let pool = rule.uses().find(|key| key.kind == PartKind::Pool && !is_node_pool(site, &key.name))?.name;
         let claim = balancer.document?.tag(&claim_tag(pool.trim_end_matches("-ipv6")));
+        let is_of_pods = claim.is_none() && NamePrefix::within(&pool).is_some();
         let is_ours = claim == Some(&cluster.owner.cluster_id);
-        (is_ours || !cluster.owner.has_marked(&key.name)).then_some((pool, is_ours))
+        (is_ours || !is_of_pods && !cluster.owner.has_marked(&key.name)).then_some((pool, is_ours))
     })
 }
 

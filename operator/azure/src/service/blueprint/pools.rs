@@ -8,13 +8,13 @@ use plimsoll_engine::path;
 
 use super::balancer::Balancer;
 use super::builder::Builder;
-use super::claim::check_claim;
+use super::claim::{check_claim, foreign_members};
 use super::desired::Desired;
 use super::machines::Machines;
 use crate::resources::{
     BackendAddress, BackendPool, Edits, Entry, Family, Key, PartKind, PoolPatch, Properties, Resource,
 };
-use crate::service::backend::{Members, backend, is_our_member};
+use crate::service::backend::{Members, is_node_pool, members, pool_name};
 use crate::service::cluster::Cluster;
 use crate::service::managed::ManagedService;
 use crate::service::names::NamePrefix;
@@ -27,11 +27,14 @@ pub struct Pool<'a> {
     pub members: Members,
     pub users: BTreeSet<NamePrefix>,
     pub remark: Option<String>,
+    /// Whether it is a pool of nodes.
+    pub is_shared: bool,
+    foreign: BTreeSet<IpAddr>,
 }
 
 impl<'a> Pool<'a> {
     /// A Service's pool of pods, without any.
-    pub fn emptied(balancer: &Balancer<'a>, service: &ManagedService) -> Self {
+    pub fn emptied(cluster: &Cluster, balancer: &Balancer<'a>, service: &ManagedService) -> Self {
         let (id, found) = (balancer.id.child(Kind::Pool, &service.uid), balancer.pool(&service.uid));
         Self {
             id,
@@ -39,31 +42,37 @@ impl<'a> Pool<'a> {
             members: Members::Addresses(BTreeMap::new()),
             users: [service.name_prefix.clone()].into(),
             remark: None,
+            is_shared: false,
+            foreign: foreign_members(cluster, balancer, &service.uid),
         }
     }
 
     fn new(cluster: &Cluster, balancer: &Balancer<'a>, id: Id, service: &ManagedService, family: Family) -> Self {
-        let found = balancer.pool(id.name());
-        let mut listed = found.map(|found| found.properties.addresses()).unwrap_or_default().into_iter();
+        let (found, foreign) = (balancer.pool(id.name()), foreign_members(cluster, balancer, id.name()));
         // Machines can join only a pool without addresses, and someone else's is not ours to remove.
-        let blocker = (cluster.site.pool_type == PoolType::NodeIpConfiguration)
-            .then(|| listed.find(|(address, entry)| !is_our_member(cluster, id.name(), *address, &entry.name)))
-            .flatten();
-        let remark = blocker.map(|(address, _)| {
-            format!("The {id} goes on listing the nodes' addresses, since it has {address}, which is no Node's. Remove that address.")
-        });
+        let blocker = foreign.first().filter(|_| cluster.site.pool_type == PoolType::NodeIpConfiguration);
         let pool_type = if blocker.is_some() { PoolType::NodeIp } else { cluster.site.pool_type };
-        Self {
-            id,
-            found,
-            members: backend(pool_type).members(cluster, service, family),
-            users: BTreeSet::new(),
-            remark,
-        }
+        let remark = if found.is_some_and(|found| found.is_malformed) {
+            Some(format!("Azure sent the {id} in an unexpected shape, so its addresses are left as they are."))
+        } else {
+            blocker.map(|address| {
+                format!(
+                    "The {id} goes on listing the nodes' addresses, since it has {address}, which is no Node's. \
+                     Remove that address."
+                )
+            })
+        };
+        let (members, is_shared) =
+            (members(pool_type, cluster, service, family), is_node_pool(cluster.site, id.name()));
+        Self { id, found, members, users: BTreeSet::new(), remark, is_shared, foreign }
     }
 
     /// The change that the pool's list of addresses needs, if any.
     pub fn change(&self, cluster: &Cluster) -> Option<PoolPatch> {
+        // A write would lose the entries that could not be read.
+        if self.found.is_some_and(|found| found.is_malformed) {
+            return None;
+        }
         let found = self.found.map(|found| &found.properties);
         let own_network = found.and_then(|found| found.virtual_network.clone());
         let (wanted, network) = match &self.members {
@@ -72,8 +81,7 @@ impl<'a> Pool<'a> {
         };
         let listed = found.map(BackendPool::addresses).unwrap_or_default();
         let is_outdated = |address: &IpAddr, name: &str| {
-            wanted.get(address).is_none_or(|own| !own.eq_ignore_ascii_case(name))
-                && is_our_member(cluster, self.id.name(), *address, name)
+            wanted.get(address).is_none_or(|own| !own.eq_ignore_ascii_case(name)) && !self.foreign.contains(address)
         };
         let outdated = listed.iter().filter(|(address, entry)| is_outdated(address, &entry.name));
         let mut entries: Edits<BackendAddress> = outdated.map(|(_, entry)| (entry.name.clone(), None)).collect();
@@ -103,10 +111,6 @@ impl<'a> Pool<'a> {
     pub fn has_machines(&self, machines: &Machines) -> bool {
         has_machines(&self.id, self.found, machines)
     }
-
-    pub fn is_shared(&self) -> bool {
-        NamePrefix::within(self.id.name()).is_none()
-    }
 }
 
 /// A Service that is refused still has its pool follow the nodes or pods.
@@ -116,7 +120,6 @@ pub fn pools_in_use<'a>(
     admitted: &[&Desired],
     kept: &BTreeSet<NamePrefix>,
 ) -> BTreeMap<Id, Pool<'a>> {
-    let backend = backend(cluster.site.pool_type);
     let accepted = admitted
         .iter()
         .filter(|desired| desired.parts.iter().any(|part| part.kind == PartKind::Pool))
@@ -130,7 +133,7 @@ pub fn pools_in_use<'a>(
     let mut pools = BTreeMap::new();
     for (service, is_admitted) in accepted.chain(held) {
         for family in &service.families {
-            let name = backend.pool(cluster.site, service, *family);
+            let name = pool_name(cluster.site, service, *family);
             if is_admitted || balancer.used_by(&service.name_prefix).contains(&Key::new(PartKind::Pool, &name)) {
                 let id = balancer.id.child(Kind::Pool, &name);
                 let pool =

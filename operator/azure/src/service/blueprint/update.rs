@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::balancer::{Balancer, Part};
 use super::builder::Builder;
-use super::claim::{check_claim, claim_tag, claimed_node_pools};
+use super::claim::{check_claim, claim_tag, claimed_node_pools, foreign_members, marked_tag, predates_marks};
 use super::desired::Desired;
 use super::machines::Machines;
 use super::pools::{Pool, has_machines, pools_in_use};
 use super::withdrawal::{empty_a_pool, pools_to_empty, withdrawn_rules};
-use crate::resources::{Key, LoadBalancerPatch, PartKind, PartPatch, PoolPatch, Resource, Sku, State, Tags};
-use crate::service::backend::Members;
+use crate::resources::{Family, Key, LoadBalancerPatch, PartKind, PartPatch, PoolPatch, Resource, Sku, State, Tags};
+use crate::service::backend::{Members, node_pool};
+use crate::service::cluster::Cluster;
 use crate::service::names::{NamePrefix, hash};
 use crate::{Id, Kind};
 
@@ -58,8 +59,7 @@ impl<'a> BalancerUpdate<'a> {
             None => node_pools.contains(key) && published.is_empty(),
         };
         let spare: BTreeSet<&Key> = balancer.parts.keys().filter(is_spare).collect();
-        let untouched = balancer.rules.iter().filter(|(key, _)| !spare.contains(key) && !asked.contains_key(key));
-        let used: BTreeSet<Key> = untouched.flat_map(|(_, rule)| rule.properties.uses()).collect();
+        let used = still_used(builder.cluster, balancer, &spare, &asked);
         let is_occupied = |key: &Key| {
             key.kind == PartKind::Pool
                 && has_machines(&balancer.id.child(Kind::Pool, &key.name), balancer.pool(&key.name), machines)
@@ -168,7 +168,7 @@ impl<'a> BalancerUpdate<'a> {
             for user in &pool.users {
                 let notes = builder.notes(user);
                 notes.needs.extend((change.is_some() || is_migrating).then(|| id.clone()));
-                notes.remarks.extend((is_empty && pool.is_shared()).then(|| format!("The {id} has no eligible node.")));
+                notes.remarks.extend((is_empty && pool.is_shared).then(|| format!("The {id} has no eligible node.")));
                 notes.remarks.extend(pool.remark.clone());
             }
             changes.extend(
@@ -193,7 +193,7 @@ impl<'a> BalancerUpdate<'a> {
         let is_settled = builder.state(id) == State::Succeeded;
         let stalls = builder.failures.of_resource(id).is_some();
         let existing = changes.keys().map(|id| &self.pools[id]).filter(|pool| pool.found.is_some());
-        let candidates = existing.filter(|pool| is_settled && (!is_due || stalls || pool.is_shared()));
+        let candidates = existing.filter(|pool| is_settled && (!is_due || stalls || pool.is_shared));
         // Each write changes the etag, and with it the ranking, so that every pool gets its turn.
         let etag = self.balancer.etag();
         if let Some(pool) = candidates.min_by_key(|pool| hash(&format!("{etag}{}", pool.id), 4)) {
@@ -202,7 +202,7 @@ impl<'a> BalancerUpdate<'a> {
 
         for (pool, change) in changes.iter().map(|(id, change)| (&self.pools[id], change)).filter(|_| is_due) {
             let key = Key::new(PartKind::Pool, pool.id.name());
-            if let Some(part) = self.asked.get(&key).filter(|_| pool.found.is_none() || !pool.is_shared()) {
+            if let Some(part) = self.asked.get(&key).filter(|_| pool.found.is_none() || !pool.is_shared) {
                 parts.insert(key, Part { patch: PartPatch::Pool { properties: change.clone() }, ..part.clone() });
                 pool.users.iter().for_each(|user| builder.mark_author(id, user));
             }
@@ -220,16 +220,47 @@ impl<'a> BalancerUpdate<'a> {
 
     fn tags(&self, builder: &Builder) -> Tags {
         let cluster = builder.cluster;
-        let uses_nodes = self.pools.values().any(Pool::is_shared) || !self.draining.is_empty();
-        let claim = (claim_tag(&cluster.site.cluster_name), uses_nodes.then(|| cluster.owner.cluster_id.clone()));
+        let uses_nodes = self.pools.values().any(|pool| pool.is_shared) || !self.draining.is_empty();
+        let is_unmarked = |family: &Family| predates_marks(cluster, self.balancer, &node_pool(cluster.site, *family));
+        let is_marked = uses_nodes && !Family::BOTH.iter().any(is_unmarked);
+        let claim = [
+            (claim_tag(&cluster.site.cluster_name), uses_nodes.then(|| cluster.owner.cluster_id.clone())),
+            (marked_tag(&cluster.site.cluster_name), is_marked.then(|| "true".to_owned())),
+        ];
         // Another controller of this cluster may have rules on the pool, and needs the claim to remove it later.
         let is_needed =
             !uses_nodes && claimed_node_pools(cluster, self.balancer).iter().any(|key| !self.dropped.contains(key));
-        let claim = (check_claim(cluster, self.balancer).is_ok() && !is_needed).then_some(claim);
+        let claim = (check_claim(cluster, self.balancer).is_ok() && !is_needed).then_some(claim).into_iter().flatten();
         if self.asked.is_empty() {
             builder.only_tags(self.balancer.id, claim)
         } else {
             builder.tags(self.balancer.id, claim)
         }
     }
+}
+
+/// Those of the `spare` parts that a rule which stays may use, or in which someone else may have addresses.
+fn still_used(
+    cluster: &Cluster,
+    balancer: &Balancer,
+    spare: &BTreeSet<&Key>,
+    asked: &BTreeMap<Key, Part>,
+) -> BTreeSet<Key> {
+    let untouched = || balancer.rules.iter().filter(|(key, _)| !spare.contains(key) && !asked.contains_key(key));
+    let malformed = untouched().filter(|(_, rule)| rule.is_malformed);
+    let malformed: Vec<String> = malformed.map(|(_, rule)| rule.json.to_string().to_lowercase()).collect();
+    let may_be_used = |key: &Key| match balancer.name_prefixes.get(key) {
+        // A pool of nodes.
+        None => {
+            !malformed.is_empty()
+                || balancer.pool(&key.name).is_some_and(|pool| pool.is_malformed)
+                || !foreign_members(cluster, balancer, &key.name).is_empty()
+        }
+        Some(name_prefix) if *name_prefix == NamePrefix::of_nobody() => !malformed.is_empty(),
+        Some(_) => {
+            key.kind != PartKind::Rule && malformed.iter().any(|rule| rule.contains(&format!("/{}\"", key.name)))
+        }
+    };
+    let in_doubt = spare.iter().copied().filter(|key| may_be_used(key)).cloned();
+    untouched().flat_map(|(_, rule)| rule.properties.uses()).chain(in_doubt).collect()
 }

@@ -29,10 +29,15 @@ pub fn withdraw_rules(builder: &mut Builder, balancer: &Balancer) {
 /// The rules that a Service loses although it keeps what it has.
 pub fn withdrawn_rules<'s>(builder: &Builder, balancer: &'s Balancer, service: &'s ManagedService) -> Vec<&'s Key> {
     let (name_prefix, access, site) = (&service.name_prefix, &service.access, builder.cluster.site);
-    let is_stuck =
-        builder.is_partial || builder.is_on_hold(name_prefix) || builder.is_stalled(site.balancer(access.side));
+    let can_write_rules = builder.found.contains(&site.security_group) && !builder.is_stalled(&site.security_group);
+    let is_stuck = builder.is_partial
+        || builder.is_on_hold(name_prefix)
+        || builder.is_stalled(site.balancer(access.side))
+        || !can_write_rules && access.clients.need_rules(access.side);
     // Node ports are the same for both sides, so a security rule cannot close one side alone.
-    let has_own_rules = access.clients.are_managed() && balancer.listeners_of(name_prefix).all(|(_, rule)| rule.floats);
+    let has_own_rules = can_write_rules
+        && access.clients.are_managed()
+        && balancer.listeners_of(name_prefix).all(|(_, rule)| rule.floats);
     // A public Service in doubt gets no rule that denies its pods, so nothing else closes the private address it had.
     let is_unguarded = (site.pool_type, balancer.side) == (PoolType::PodIp, Side::Internal)
         && access.clients.is_in_doubt
@@ -63,9 +68,19 @@ pub fn pools_to_empty<'a>(builder: &Builder, balancer: &Balancer<'a>) -> Vec<Poo
             && (balancer.side == Side::External || clients.denies_others && !service.is_leaving());
         going.iter().any(|(_, old)| !is_guarded || shares_a_port(old))
     };
-    let pools = builder.cluster.services.values().filter(stays_open).map(|service| Pool::emptied(balancer, service));
+    let pools = builder
+        .cluster
+        .services
+        .values()
+        .filter(stays_open)
+        .map(|service| Pool::emptied(builder.cluster, balancer, service));
     // A refusal that passes by itself is not worth the Service's other ports, but it opens nothing again either.
-    pools.filter(|pool| pool.found.is_some() && (!is_passing || pool.change(builder.cluster).is_none())).collect()
+    pools
+        .filter(|pool| {
+            pool.found.is_some_and(|found| !found.is_malformed)
+                && (!is_passing || pool.change(builder.cluster).is_none())
+        })
+        .collect()
 }
 
 /// Returns whether that is this pass's write.

@@ -125,6 +125,10 @@ impl Clients {
     }
 }
 
+pub fn is_private(address: IpAddr) -> bool {
+    PRIVATE_RANGES.iter().any(|range| range.parse::<IpNet>().is_ok_and(|range| range.contains(&address)))
+}
+
 fn ranges(in_spec: Option<SourceRanges>, annotated: Vec<SourceRanges>, faults: &mut Vec<Problem>) -> Vec<IpNet> {
     faults.extend(annotated.iter().chain(&in_spec).filter_map(|list| list.fault.clone()).map(Problem::invalid));
     let in_spec: Option<Vec<IpNet>> = in_spec.map(|list| list.ranges.into_iter().collect());

@@ -8,8 +8,7 @@ use plimsoll_service::Side;
 
 use super::group::Security;
 use super::narrowing::{current_routes, names_a_tag};
-use super::rules::{OwnRule, Purpose, is_temporary, receivers, rules};
-use crate::PoolType;
+use super::rules::{OwnRule, Purpose, is_for_a_frontend, is_temporary, receivers, rules};
 use crate::resources::{Family, Protocol, PublicIp, SecurityRule, State};
 use crate::service::backend::Delivery;
 use crate::service::blueprint::balancer::Balancer;
@@ -18,7 +17,9 @@ use crate::service::blueprint::desired::Route;
 use crate::service::listener::Listener;
 use crate::service::managed::ManagedService;
 use crate::service::records::ALL_PORTS;
+use crate::service::spec::clients::is_private;
 use crate::service::spec::ports::{Forwarding, Port};
+use crate::{Kind, PoolType};
 
 impl Security<'_> {
     /// `balancer` is the internal load balancer.
@@ -36,6 +37,8 @@ impl Security<'_> {
             !builder.is_stuck(&service.name_prefix) && builder.notes(&service.name_prefix).needs.contains(balancer.id);
         let outlasts = |name: &str| [Purpose::Unused, Purpose::Deny, Purpose::Probes].iter().any(|p| p.is_in(name));
         let staying = temporary.iter().filter(|(name, _)| is_catching_up || is_hidden && outlasts(name));
+        let staying = staying
+            .filter(|(name, rule)| !is_for_a_frontend(name) || !rule.addresses().any(|ip| is_reassigned(builder, ip)));
         self.asked.extend(staying.map(|(name, _)| name.clone()));
         if !is_due(builder, balancer, service, !temporary.is_empty()) {
             return;
@@ -179,15 +182,26 @@ fn private_addresses(
     service: &ManagedService,
     closed: Vec<IpAddr>,
 ) -> Vec<IpAddr> {
-    let is_anothers = |address: IpAddr| {
+    let is_public = |address: IpAddr| {
         service.access.extra_ips.contains(&address)
             || builder.found.all::<PublicIp>().any(|(_, ip)| ip.properties.address() == Some(address))
-            || builder.cluster.nodes.iter().any(|node| node.address(Family::of(address)) == Some(address))
     };
-    let published = service.published.iter().copied().take(service.families.len()).filter(|a| !is_anothers(*a));
+    let lacks_public_ips = builder.is_partial
+        || !builder.snapshot.unread_groups.is_empty()
+        || builder.found.unread.keys().any(|id| id.kind == Kind::PublicIp);
+    let is_in_doubt = lacks_public_ips && service.records.may_be_in(&builder.cluster.site.public_balancer);
+    let published = service.published.iter().copied().take(service.families.len());
+    let published = published.filter(|ip| !is_in_doubt || is_private(*ip) || balancer.frontend_at(*ip).is_some());
     let existing = current_routes(builder, balancer, service).into_iter().filter_map(|route| route.address);
-    let all: Vec<IpAddr> = closed.into_iter().chain(published).chain(existing).collect();
+    let all = closed.into_iter().chain(published).filter(|ip| !is_public(*ip)).chain(existing);
+    let all: Vec<IpAddr> = all.filter(|ip| !is_reassigned(builder, *ip)).collect();
     Family::BOTH.into_iter().filter_map(|family| all.iter().copied().find(|a| Family::of(*a) == family)).collect()
+}
+
+/// Whether Azure has given a frontend's address to a node or a pod, which a rule that denies it would cut off.
+fn is_reassigned(builder: &Builder, address: IpAddr) -> bool {
+    builder.cluster.nodes.iter().any(|node| node.has_address(address))
+        || builder.cluster.services.values().any(|service| service.pods.addresses.contains(&address))
 }
 
 /// The ranges of an address's ports that no Service lists, and on which no one else's rule listens.

@@ -7,7 +7,7 @@ use plimsoll_service::Side;
 use super::rule_set::RuleSet;
 use super::rules::{OwnRule, clients, is_temporary, receivers, rules};
 use crate::resources::{Family, Key, PartKind, Resource, SecurityRule, State};
-use crate::service::backend::backend;
+use crate::service::backend::pool_name;
 use crate::service::blueprint::balancer::Balancer;
 use crate::service::blueprint::builder::{Builder, Notes};
 use crate::service::blueprint::desired::{Desired, Route};
@@ -77,7 +77,7 @@ impl<'a> Security<'a> {
             return;
         }
         for family in service.families.iter().copied() {
-            let pool = Key::new(PartKind::Pool, &backend(site.pool_type).pool(site, service, family));
+            let pool = Key::new(PartKind::Pool, &pool_name(site, service, family));
             if !balancer
                 .rules_of(name_prefix)
                 .any(|(_, rule)| !rule.enable_floating_ip && rule.uses().any(|used| used == pool))

@@ -6,9 +6,10 @@ use std::net::IpAddr;
 
 use crate::PoolType;
 use crate::resources::{Family, Protocol, SecurityRule};
-use crate::service::backend::{Delivery, backend, is_our_member};
+use crate::service::backend::{Delivery, pool_name};
 use crate::service::blueprint::balancer::Balancer;
 use crate::service::blueprint::builder::Builder;
+use crate::service::blueprint::claim::foreign_members;
 use crate::service::blueprint::desired::Route;
 use crate::service::managed::ManagedService;
 use crate::service::spec::clients::Clients;
@@ -16,6 +17,7 @@ use crate::service::spec::ports::Forwarding;
 
 /// Short, since a name has up to 80 characters.
 const TEMPORARY: &str = "-tmp-";
+const TO_FRONTEND: &str = "vip";
 
 /// What a rule is for. Its name says so.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -59,13 +61,18 @@ impl OwnRule {
 
     /// The same, for as long as the load balancer takes no write.
     pub fn temporary(self, delivery: Delivery) -> Self {
-        let way = if delivery == Delivery::Floating { "vip" } else { "node" };
+        let way = if delivery == Delivery::Floating { TO_FRONTEND } else { "node" };
         Self { name: format!("{}{TEMPORARY}{way}", self.name), ..self }
     }
 }
 
 pub fn is_temporary(name: &str) -> bool {
     name.contains(TEMPORARY)
+}
+
+/// Whether a temporary rule is for a frontend's address, and not for those of nodes or pods.
+pub fn is_for_a_frontend(name: &str) -> bool {
+    name.ends_with(TO_FRONTEND)
 }
 
 pub fn rules(builder: &Builder, balancer: &Balancer, service: &ManagedService, route: &Route) -> Vec<OwnRule> {
@@ -137,12 +144,9 @@ pub fn receivers(builder: &Builder, balancer: &Balancer, service: &ManagedServic
     } else {
         builder.cluster.eligible_nodes().filter_map(|node| node.address(family)).collect()
     };
-    let pool = backend(site.pool_type).pool(site, service, family);
-    let listed = balancer.pool(&pool).map(|found| found.properties.addresses()).unwrap_or_default().into_iter();
-    all.extend(
-        listed
-            .filter(|(address, entry)| is_our_member(builder.cluster, &pool, *address, &entry.name))
-            .map(|(address, _)| address),
-    );
+    let pool = pool_name(site, service, family);
+    let listed = balancer.pool(&pool).map(|found| found.properties.addresses()).unwrap_or_default();
+    let foreign = foreign_members(builder.cluster, balancer, &pool);
+    all.extend(listed.into_keys().filter(|address| !foreign.contains(address)));
     all
 }
