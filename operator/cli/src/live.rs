@@ -33,7 +33,7 @@ pub struct LiveFlags {
     #[command(flatten, next_help_heading = "Google Cloud and trust")]
     cloud: CloudOptions,
     #[command(flatten, next_help_heading = "Google Cloud and trust")]
-    tenants: TrustOptions,
+    trust: TrustOptions,
     #[command(flatten)]
     pub controller: ControllerFlags,
     /// The --namespace of a controller on Azure, if it has one
@@ -54,8 +54,8 @@ impl<'a> Live<'a> {
 
     /// The operator's own gate, so an object can no more steer a token here than there.
     pub fn access(&self) -> Result<Access> {
-        let LiveFlags { cloud, tenants, .. } = self.flags;
-        Access::new(&Manager::for_command(self.client.clone()), cloud.clone(), tenants.clone())
+        let LiveFlags { cloud, trust, .. } = self.flags;
+        Access::new(&Manager::for_command(self.client.clone()), cloud.clone(), trust.clone())
     }
 
     pub async fn get(&self, target: &Target) -> Result<Option<Value>> {

@@ -23,7 +23,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// Whether a manifest of this kind is only judged as the API server would judge it, and gets no plan.
+    /// Whether a manifest of this kind is only validated, as by the API server, and gets no plan.
     pub fn is_only_checked(self) -> bool {
         matches!(self, Self::GCPMachine | Self::GCPClusterTemplate | Self::GCPMachineTemplate)
     }

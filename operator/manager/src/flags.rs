@@ -16,7 +16,7 @@ pub struct Options {
     #[command(flatten, next_help_heading = "Work")]
     pub provider: ProviderOptions,
     #[command(flatten, next_help_heading = "Google Cloud and trust")]
-    pub tenants: TrustOptions,
+    pub trust: TrustOptions,
     #[command(flatten)]
     pub inert: Inert,
 }

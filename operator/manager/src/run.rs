@@ -15,12 +15,12 @@ use crate::{logging, process};
 /// CAPG's, so that the two never work at once.
 const LEASE: &str = "controller-leader-election-capg";
 
-pub fn run(Options { common, provider, tenants, inert }: Options) -> Result<()> {
+pub fn run(Options { common, provider, trust, inert }: Options) -> Result<()> {
     logging::start(&common.logs);
     inert.given().for_each(|note| tracing::warn!("{note}"));
     let shard = Shard { namespace: common.work.namespace.clone(), watch_filter: provider.watch_filter.clone() };
     process::run(&common, LEASE, shard, async |manager| {
-        let access = Access::new(&manager, common.cloud.clone(), tenants)?;
+        let access = Access::new(&manager, common.cloud.clone(), trust)?;
         Ok(controllers(Arc::new(Context::start(manager, provider, access).await)))
     })
 }

@@ -1,9 +1,9 @@
 //! Keeps calls within one of Resource Manager's token buckets.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use http::HeaderMap;
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::Instant;
 
@@ -47,7 +47,7 @@ impl RateLimiter {
     pub async fn turn(&self) -> Option<SemaphorePermit<'_>> {
         let permit = self.in_flight.acquire().await.ok();
         let turn = {
-            let mut state = self.state();
+            let mut state = self.state.lock();
             let turn = state.next_turn.max(Instant::now());
             state.next_turn = if state.is_scarce { turn + self.refill } else { turn };
             turn
@@ -58,17 +58,13 @@ impl RateLimiter {
 
     pub fn observe(&self, headers: &HeaderMap) {
         if let Some(left) = headers.get(self.header).and_then(|left| left.to_str().ok()?.parse::<usize>().ok()) {
-            self.state().is_scarce = left < RESERVE;
+            self.state.lock().is_scarce = left < RESERVE;
         }
     }
 
     /// Throttled back all calls, since one was throttled.
     pub fn pause(&self, wait: Duration) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.next_turn = state.next_turn.max(Instant::now() + wait);
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,10 +1,10 @@
 //! Calls that Azure has throttled. Until their time is over they fail at once, so that a pass goes on with the rest.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use http::Method;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::time::Instant;
 
 use super::error::Error;
@@ -48,7 +48,7 @@ impl Throttled {
     }
 
     fn running(&self) -> MutexGuard<'_, HashMap<Limit, (Instant, Error)>> {
-        let (mut throttled, now) = (self.0.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+        let (mut throttled, now) = (self.0.lock(), Instant::now());
         throttled.retain(|_, (until, _)| *until > now);
         throttled
     }

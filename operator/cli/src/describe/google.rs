@@ -25,7 +25,7 @@ impl Described for Id {
     fn role(&self) -> Role {
         match self.kind.category() {
             Category::Frontend => Role::Frontend,
-            Category::Network | Category::NetworkRule | Category::NetworkUser => Role::Surroundings,
+            Category::Network | Category::NetworkRule | Category::NetworkUser => Role::Network,
             Category::LoadBalancer => Role::Path,
         }
     }

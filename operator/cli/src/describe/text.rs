@@ -59,22 +59,22 @@ impl Description {
     }
 }
 
-fn write_children(f: &mut Formatter<'_>, children: &[Branch], stem: &str) -> fmt::Result {
+fn write_children(f: &mut Formatter<'_>, children: &[Branch], indent: &str) -> fmt::Result {
     let is_healthy = |child: &&Branch| child.state == Some(State::Healthy);
     let (healthy, mut shown): (Vec<&Branch>, Vec<&Branch>) = children.iter().partition(is_healthy);
     shown.extend(healthy.iter().take(HEALTHY_VMS_SHOWN));
     let more = healthy.len().saturating_sub(HEALTHY_VMS_SHOWN);
     for (index, child) in shown.iter().enumerate() {
-        let (twig, below) =
+        let (prefix, below) =
             if index + 1 == shown.len() && more == 0 { ("└─ ", "   ") } else { ("├─ ", "│  ") };
-        write_branch(f, child, &format!("{stem}{twig}"), &format!("{stem}{below}"))?;
+        write_branch(f, child, &format!("{indent}{prefix}"), &format!("{indent}{below}"))?;
     }
-    if more > 0 { writeln!(f, "{} and {more} more healthy VMs", paint(DIM, format!("{stem}└─"))) } else { Ok(()) }
+    if more > 0 { writeln!(f, "{} and {more} more healthy VMs", paint(DIM, format!("{indent}└─"))) } else { Ok(()) }
 }
 
-/// `twig` goes before the branch's own line, and `stem` before all lines below it.
-fn write_branch(f: &mut Formatter<'_>, branch: &Branch, twig: &str, stem: &str) -> fmt::Result {
-    write!(f, "{}{} {}", paint(DIM, twig), branch.kind, paint(BOLD, &branch.name))?;
+/// `prefix` goes before the branch's own line, and `indent` before all lines below it.
+fn write_branch(f: &mut Formatter<'_>, branch: &Branch, prefix: &str, indent: &str) -> fmt::Result {
+    write!(f, "{}{} {}", paint(DIM, prefix), branch.kind, paint(BOLD, &branch.name))?;
     if !branch.facts.is_empty() {
         write!(f, " {}", paint(DIM, format!("({})", branch.facts.join(", "))))?;
     }
@@ -82,7 +82,7 @@ fn write_branch(f: &mut Formatter<'_>, branch: &Branch, twig: &str, stem: &str) 
         Some((style, state)) => writeln!(f, "  {}", paint(style, format!("[{state}]")))?,
         None => writeln!(f)?,
     }
-    let margin = paint(DIM, format!("{stem}{}", if branch.children.is_empty() { "   " } else { "│  " }));
+    let margin = paint(DIM, format!("{indent}{}", if branch.children.is_empty() { "   " } else { "│  " }));
     let repairs = branch.steps.iter().filter(|_| branch.state == Some(State::Drifted));
     for entry in repairs.filter(|entry| entry.action != Verb::Create) {
         if entry.replaces {
@@ -92,7 +92,7 @@ fn write_branch(f: &mut Formatter<'_>, branch: &Branch, twig: &str, stem: &str) 
         entry.details().iter().try_for_each(|line| writeln!(f, "{margin}{verb}{line}"))?;
     }
     branch.causes.iter().try_for_each(|cause| writeln!(f, "{margin}{}", paint(RED, cause)))?;
-    write_children(f, &branch.children, stem)
+    write_children(f, &branch.children, indent)
 }
 
 /// What is as it should be needs no word.

@@ -22,7 +22,7 @@ pub async fn cluster(access: &Access, inventory: &Inventory, rivals: &Rivals, ob
                       would stop seeing it. Install Plimsoll from install-v1beta1-contract.yaml.";
         return findings.with(Severity::Breaks, advice);
     }
-    if !record::cluster::CLAIM.is_capgs(metadata) {
+    if !record::cluster::CLAIM.is_from_capg(metadata) {
         let is_ours = record::cluster::CLAIM.is_on(metadata);
         let note = if is_ours { "Plimsoll manages it already." } else { "CAPG has built nothing for it." };
         return findings.with(Severity::Note, note);
@@ -74,7 +74,7 @@ fn doubtful_subnets(object: &GCPCluster, graphs: &Graphs) -> Vec<Id> {
 
 pub async fn machine(access: &Access, inventory: &Inventory, rivals: &Rivals, object: &GCPMachine) -> Findings {
     let mut findings = Findings::on(object);
-    if !record::machine::CLAIM.is_capgs(object.meta()) {
+    if !record::machine::CLAIM.is_from_capg(object.meta()) {
         return findings;
     }
     let candidate = Candidate {

@@ -50,7 +50,7 @@ pub struct Options {
     #[command(flatten, next_help_heading = "Google Cloud and trust")]
     cloud: CloudOptions,
     #[command(flatten, next_help_heading = "Google Cloud and trust")]
-    tenants: TrustOptions,
+    trust: TrustOptions,
 }
 
 pub fn run(Command::Check(options): &Command) -> Result<ExitCode> {
@@ -62,7 +62,7 @@ pub fn run(Command::Check(options): &Command) -> Result<ExitCode> {
 async fn check(options: &Options) -> Result<Report> {
     let client = options.kube.connect().await?;
     let inventory = Inventory::read(&client, options.kube.namespace.as_deref()).await?;
-    let access = Access::new(&Manager::for_command(client.clone()), options.cloud.clone(), options.tenants.clone())?;
+    let access = Access::new(&Manager::for_command(client.clone()), options.cloud.clone(), options.trust.clone())?;
     let Inventory { gcp_clusters, gcp_machines, .. } = &inventory;
     let parts = if options.rollback {
         [

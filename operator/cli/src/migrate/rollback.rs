@@ -64,7 +64,7 @@ pub async fn cluster(access: &Access, inventory: &Inventory, object: &GCPCluster
                     runs; or, if it does not handle this object, clear the field.";
         findings.add(Severity::Todo, step);
     }
-    if capi::is_externally_managed(object.meta()) || cluster::CLAIM.is_capgs(object.meta()) {
+    if capi::is_externally_managed(object.meta()) || cluster::CLAIM.is_from_capg(object.meta()) {
         return findings;
     }
     if !is_held(object.meta()) {

@@ -29,7 +29,8 @@ impl Display for Mermaid<'_> {
 fn subgraph(f: &mut Formatter<'_>, key: &str, plan: &ObjectPlan) -> fmt::Result {
     writeln!(f, "  subgraph {key}[\"{}\"]", escaped(&plan.target.to_string()))?;
     for (index, vertex) in plan.graph.iter().enumerate() {
-        let class = vertex.change.map(|fate| fate.to_string()).or(vertex.is_borrowed.then(|| "borrowed".to_owned()));
+        let class =
+            vertex.change.map(|change| change.to_string()).or(vertex.is_borrowed.then(|| "borrowed".to_owned()));
         let class = class.map(|class| format!(":::{class}")).unwrap_or_default();
         writeln!(f, "    {key}r{index}[\"{}\"]{class}", label(plan, vertex))?;
     }

@@ -36,7 +36,7 @@ impl Display for ObjectPlan {
         self.obstacles.iter().try_for_each(|text| writeln!(f, "  {} {}", paint(RED.bold(), "Blocked:"), Safe(text)))?;
         self.notes.iter().try_for_each(|text| writeln!(f, "  {} {}", paint(YELLOW, "Note:"), Safe(text)))?;
 
-        let counts: Vec<String> = self.summary.iter().map(|(fate, count)| format!("{count} to {fate}")).collect();
+        let counts: Vec<String> = self.summary.iter().map(|(change, count)| format!("{count} to {change}")).collect();
         match (counts.is_empty(), self.has_differences()) {
             (false, _) => write!(f, "  {} {}.", paint(BOLD, "Plan:"), counts.join(", "))?,
             (true, true) => write!(f, "  {}", paint(BOLD, "Nothing can be changed now."))?,

@@ -28,7 +28,7 @@ pub enum Role {
     /// On the way from there to the VMs.
     Path,
     /// Around that way, such as a network or a firewall rule.
-    Surroundings,
+    Network,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]

@@ -59,7 +59,7 @@ impl ClusterScope {
         if capi::is_externally_managed(metadata) {
             return Ok(Preview::nothing(EXTERNALLY_MANAGED));
         }
-        if CLAIM.is_capgs(metadata) {
+        if CLAIM.is_from_capg(metadata) {
             return Box::pin(self.after_takeover(access, gone)).await;
         }
         let mut preview = match metadata.deletion_timestamp {

@@ -24,7 +24,7 @@ pub(super) const STAND_IN_OWNER_ID: &str = "OWNER-ID";
 
 /// Does nothing unless the object is still CAPG's. Nothing is written to the cloud.
 pub async fn adopt(context: &Context, handle: &mut Handle<GCPCluster>) -> Result<(), PassError> {
-    if !CLAIM.is_capgs(handle.object.meta()) {
+    if !CLAIM.is_from_capg(handle.object.meta()) {
         return Ok(());
     }
     // The takeover may have to wait for a person.
@@ -152,7 +152,7 @@ fn rivals<'a>(object: &GCPCluster, all: &[&'a GCPCluster]) -> Vec<CapgCluster<'a
 
 fn rival(other: &GCPCluster) -> Option<CapgCluster<'_>> {
     let whole = restored(other);
-    if CLAIM.is_capgs(whole.meta()) && !capi::is_externally_managed(other.meta()) {
+    if CLAIM.is_from_capg(whole.meta()) && !capi::is_externally_managed(other.meta()) {
         return Some(capg_cluster(other, None));
     }
     let claims = adoption::claims(&*whole);

@@ -134,9 +134,10 @@ fn describe(name: &SecretName, namespace: &str, marked: kube::Result<ObjectMeta>
         outcome => outcome?,
     };
     Ok(if secret.deletion_timestamp.is_some() {
-        let fate = if marks::is_held_for(&secret, namespace) { "stays until its last user has gone" } else { "may go" };
+        let consequence =
+            if marks::is_held_for(&secret, namespace) { "stays until its last user has gone" } else { "may go" };
         not_held(&format!(
-            "is being deleted, and {fate}. It can still be edited. To be rid of it sooner, name another in \
+            "is being deleted, and {consequence}. It can still be edited. To be rid of it sooner, name another in \
              spec.credentialsRef."
         ))
     } else if let Some(why) = marks::why_it_stays(&secret, namespace) {

@@ -46,7 +46,7 @@ pub struct Access {
 }
 
 impl Access {
-    pub fn new(manager: &Manager, options: CloudOptions, tenants: TrustOptions) -> anyhow::Result<Self> {
+    pub fn new(manager: &Manager, options: CloudOptions, trust: TrustOptions) -> anyhow::Result<Self> {
         let variable = std::env::var_os("GOOGLE_APPLICATION_CREDENTIALS").filter(|path| !path.is_empty());
         let default_identity = match (options.optional_credentials_file, variable) {
             (Some(path), _) => DefaultIdentity::OptionalFile(path),
@@ -55,17 +55,17 @@ impl Access {
         };
         let endpoints =
             Endpoints { compute: options.compute_endpoint, resource_manager: options.resource_manager_endpoint };
-        let mut hosts = tenants.allow_host;
+        let mut hosts = trust.allow_host;
         hosts.extend([&endpoints.compute, &endpoints.resource_manager].into_iter().filter_map(AllowedHost::of));
         let transport = Transport::new(manager.metrics.clone(), manager.options.call_timeout);
         Ok(Self {
             client: manager.client.clone(),
             transport: Arc::new(transport.context("cannot set up TLS; install CA certificates")?),
             keyring: Keyring::new(default_identity),
-            trust: Trust { hosts, files: tenants.allow_credentials_file },
+            trust: Trust { hosts, files: trust.allow_credentials_file },
             endpoints,
-            shared_namespaces: tenants.allow_credentials_namespace,
-            default_identity_namespaces: tenants.default_identity_namespace,
+            shared_namespaces: trust.allow_credentials_namespace,
+            default_identity_namespaces: trust.default_identity_namespace,
         })
     }
 

@@ -2,10 +2,10 @@
 
 use std::convert::Infallible;
 use std::num::NonZeroUsize;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures::future::join_all;
+use parking_lot::Mutex;
 use plimsoll_engine::{Action, Observed, Outcome, Supervisor};
 use plimsoll_gcp::compute::{Error, Writer};
 use plimsoll_gcp::{Id, Plan, Progress};
@@ -68,7 +68,7 @@ impl<F: Sync> Execution<'_, F> {
             while !ended.is_cancelled() {
                 // A retry keeps showing the failure until it gets somewhere.
                 let is_news = |now: &Progress| !handle.was_failing() || now.outcomes.contains(&Outcome::Done);
-                if let Some(progress) = supervision.latest().take().filter(is_news) {
+                if let Some(progress) = supervision.latest.lock().take().filter(is_news) {
                     handle.report_later(|status, generation| describe(status, generation, &progress));
                 }
                 // The last word comes after the plan, and fails in the same way if this does.
@@ -96,10 +96,6 @@ struct Supervision<'a, K, F> {
 }
 
 impl<K: Object, F: Fn(&K) -> bool + Sync> Supervision<'_, K, F> {
-    fn latest(&self) -> MutexGuard<'_, Option<Progress>> {
-        self.latest.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// An operation can take minutes, and an edit, a pause or a deletion should not have to wait for it.
     async fn abandon_when_superseded(&self) -> Infallible {
         loop {
@@ -121,6 +117,6 @@ impl<K: Object, F: Fn(&K) -> bool + Sync> Supervisor<Id, Error> for Supervision<
     }
 
     fn progressed(&self, progress: &Progress) {
-        *self.latest() = Some(progress.clone());
+        *self.latest.lock() = Some(progress.clone());
     }
 }

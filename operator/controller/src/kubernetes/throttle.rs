@@ -1,8 +1,8 @@
 //! Keeps a fleet's passes from flooding the API server. Watches and the lease are not held back.
 
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 /// Each call in flight takes a connection of its own.
@@ -26,7 +26,7 @@ pub async fn throttled_first_call<T>(call: impl Future<Output = T>) -> T {
 
 /// Whether a write that a later one makes up for, such as a report of progress, may be sent now.
 pub fn admits_optional_write() -> bool {
-    let mut last = LAST_OPTIONAL_WRITE.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut last = LAST_OPTIONAL_WRITE.lock();
     let admits = CALLS.available_permits() > 0 && last.is_none_or(|last| last.elapsed() >= BETWEEN_OPTIONAL_WRITES);
     if admits {
         *last = Some(Instant::now());

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::fmt::Debug;
 use std::hash::Hash;
 use std::pin::pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::channel::mpsc::unbounded;
@@ -17,6 +17,7 @@ use kube::runtime::reflector::store::Writer;
 use kube::runtime::reflector::{ObjectRef, Store};
 use kube::runtime::watcher::{self, Event, watcher};
 use kube::{Api, Client, Resource};
+use parking_lot::Mutex;
 use plimsoll_cloud::Backoff;
 use serde::de::DeserializeOwned;
 
@@ -138,7 +139,7 @@ impl<K: Watched> Watch<K> {
         matters: F,
     ) -> impl Stream<Item = Arc<K>> + use<K, F> {
         let (sender, receiver) = unbounded();
-        self.handlers().push(Box::new(move |old, new| {
+        self.handlers.lock().push(Box::new(move |old, new| {
             if let Some(object) = new.or(old).filter(|_| matters(old.map(AsRef::as_ref), new.map(AsRef::as_ref))) {
                 // Sending fails only once the controller has stopped.
                 let _ = sender.unbounded_send(object.clone());
@@ -149,13 +150,13 @@ impl<K: Watched> Watch<K> {
 
     /// Calls `handler` for every object as if it were new, and then for each change.
     pub fn on_change(&self, handler: impl Fn(Option<&Arc<K>>, Option<&Arc<K>>) + Send + 'static) {
-        let mut handlers = self.handlers();
+        let mut handlers = self.handlers.lock();
         self.store.state().iter().for_each(|object| handler(None, Some(object)));
         handlers.push(Box::new(handler));
     }
 
     fn apply(&self, writer: &mut Writer<K>, event: Event<K>) {
-        let handlers = self.handlers();
+        let handlers = self.handlers.lock();
         let tell = |old: Option<&Arc<K>>, new: Option<&Arc<K>>| handlers.iter().for_each(|handler| handler(old, new));
         let key = |object: &K| ObjectRef::from_obj_with(object, self.kind.clone());
         if let Event::Apply(object) | Event::Delete(object) = &event {
@@ -171,10 +172,6 @@ impl<K: Watched> Watch<K> {
         for old in before.values() {
             tell(Some(old), None);
         }
-    }
-
-    fn handlers(&self) -> MutexGuard<'_, Vec<Handler<K>>> {
-        self.handlers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -104,7 +104,7 @@ impl Reconcile<GCPMachine> for Machines {
         }
         let waiting = match &related {
             Related { machine: Some(machine), cluster: Some(cluster), infrastructure: Some(infrastructure) } => {
-                if CLAIM.is_capgs(handle.object.meta()) {
+                if CLAIM.is_from_capg(handle.object.meta()) {
                     credentials::hold_for_machine(context, handle, Some(infrastructure)).await?;
                 }
                 takeover::adopt(context, handle, &related).await?;
@@ -189,7 +189,7 @@ fn infrastructure_state(cached: &Guarded<GCPCluster>) -> Option<impl PartialEq +
     let cluster = restored(decoded(cached)?);
     let metadata = cluster.meta();
     let takeover = [
-        GCPCluster::CLAIM.is_capgs(metadata),
+        GCPCluster::CLAIM.is_from_capg(metadata),
         adoption::is_approved(metadata),
         adoption::awaits_verification(&*cluster),
     ];

@@ -14,7 +14,7 @@ use crate::record::machine::CLAIM;
 /// What deleting a machine of `cluster` would do. Nothing, if it never got as far as a VM.
 pub async fn deletion(access: &Access, object: &GCPMachine, cluster: &GCPCluster) -> Result<Option<Preview>, Problem> {
     let metadata = object.meta();
-    let (mark, site, adopted) = if CLAIM.is_capgs(metadata) {
+    let (mark, site, adopted) = if CLAIM.is_from_capg(metadata) {
         let mut object = object.clone();
         object.metadata.deletion_timestamp.clone_from(&cluster.metadata.deletion_timestamp);
         let candidate = Candidate { object: &object, machine: None, infrastructure: Some(cluster) };

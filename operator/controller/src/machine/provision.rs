@@ -106,7 +106,7 @@ pub async fn pass(
 /// Nothing shows whose a control-plane machine's group is until the cluster has been taken over.
 fn reason_to_wait_for_takeover(owners: Owners<'_>) -> Option<Finding> {
     let cluster = owners.infrastructure;
-    let is_pending = GCPCluster::CLAIM.is_capgs(cluster.meta()) || adoption::awaits_verification(cluster);
+    let is_pending = GCPCluster::CLAIM.is_from_capg(cluster.meta()) || adoption::awaits_verification(cluster);
     (is_pending && owners.machine.is_control_plane() && !capi::is_externally_managed(cluster.meta())).then(|| {
         let message =
             format!("Waiting for GCPCluster {} to be taken over from CAPG. See its conditions.", cluster.name_any());

@@ -32,7 +32,7 @@ pub(super) async fn adopt(
     handle: &mut Handle<GCPMachine>,
     related: &Related,
 ) -> Result<(), PassError> {
-    if !CLAIM.is_capgs(handle.object.meta()) {
+    if !CLAIM.is_from_capg(handle.object.meta()) {
         return Ok(());
     }
     let Related { machine, infrastructure, .. } = related;
@@ -131,7 +131,7 @@ impl Candidate<'_> {
             other.spec.provider_id.as_ref() == Some(&provider_id)
                 && other.metadata.name == self.object.metadata.name
                 && other.metadata.uid != self.object.metadata.uid
-                && (CLAIM.is_capgs(other.meta()) || has_adopted_it())
+                && (CLAIM.is_from_capg(other.meta()) || has_adopted_it())
         };
         all.iter().find(claims_it_too).map_or(Ok(()), |other| Err(plimsoll_gcp::contested(&vm, kind, other.meta())))
     }

@@ -1,10 +1,10 @@
 //! Chooses a machine's zone. Those that name none are spread, and kept out of zones that have run out of capacity.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use kube::{Resource, ResourceExt};
+use parking_lot::Mutex;
 use plimsoll_cloud::{Problem, Reason};
 use plimsoll_crds::GCPMachine;
 use plimsoll_gcp::cluster::Layout;
@@ -73,7 +73,7 @@ impl Choices {
     pub fn note_outcome(&self, object: &GCPMachine, placement: &Placement, plan: &Plan, progress: &Progress) {
         let failure = failure_of(plan, progress, |action| action.target == placement.instance());
         if failure.is_some_and(|problem| problem.reason == Reason::ZoneExhausted) {
-            let mut recent = self.lock();
+            let mut recent = self.0.lock();
             recent.refused.insert(key_of(object), placement.clone());
             recent.exhausted.insert(capacity_key(&placement.project, &placement.zone, object), Instant::now());
         }
@@ -81,7 +81,7 @@ impl Choices {
 
     /// It counts for one pass only: after that, another insert may be on its way.
     fn take_refusal(&self, object: &GCPMachine) -> Option<Placement> {
-        self.lock().refused.remove(&key_of(object))
+        self.0.lock().refused.remove(&key_of(object))
     }
 
     /// The zone with the fewest machines of the same cluster and role, among those that are likeliest to have room.
@@ -93,7 +93,7 @@ impl Choices {
         project: &str,
         zones: &BTreeSet<String>,
     ) -> Option<String> {
-        let mut recent = self.lock();
+        let mut recent = self.0.lock();
         recent.exhausted.retain(|_, since| since.elapsed() < AVOIDED_FOR);
         let zones =
             likeliest_to_have_room(zones, |zone| recent.exhausted.get(&capacity_key(project, zone, object)).copied());
@@ -116,13 +116,9 @@ impl Choices {
     }
 
     pub fn forget(&self, key: &Key<GCPMachine>) {
-        let mut recent = self.lock();
+        let mut recent = self.0.lock();
         recent.chosen.remove(key);
         recent.refused.remove(key);
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Recent> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

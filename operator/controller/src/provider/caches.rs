@@ -67,7 +67,7 @@ impl Caches {
         let concerns_any_shard = |machine: &GCPMachine| {
             let machine = restored(machine);
             let has = |key| annotation(machine.meta(), key).is_some();
-            GCPMachine::CLAIM.is_capgs(machine.meta())
+            GCPMachine::CLAIM.is_from_capg(machine.meta())
                 || has(ADOPTED)
                 || has(HELD_SECRETS)
                 || recorded_group(machine.meta()).is_some()

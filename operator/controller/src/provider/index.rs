@@ -1,9 +1,10 @@
 //! Finds a Cluster's objects without going through those of the whole fleet. kube's store has no indexes.
 
 use std::collections::HashMap;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
 use kube::api::ObjectMeta;
+use parking_lot::RwLock;
 
 use crate::kubernetes::{Watch, Watched};
 
@@ -23,7 +24,7 @@ impl<K: Watched> ByCluster<K> {
 
     fn update(&self, old: Option<&Arc<K>>, new: Option<&Arc<K>>, cluster_of: fn(&K) -> Option<&str>) {
         let key = |object: &K| Some((object.meta().namespace.clone(), cluster_of(object)?.to_owned()));
-        let mut all = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        let mut all = self.0.write();
         if let Some((old, key)) = old.and_then(|old| Some((old, key(old)?)))
             && let Some(objects) = all.get_mut(&key)
         {
@@ -40,7 +41,7 @@ impl<K: Watched> ByCluster<K> {
 
     /// The objects of a Cluster in the namespace of `near`, in the order of their names.
     pub fn of(&self, near: &ObjectMeta, cluster: &str) -> Vec<Arc<K>> {
-        let all = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let all = self.0.read();
         all.get(&(near.namespace.clone(), cluster.to_owned())).cloned().unwrap_or_default()
     }
 }

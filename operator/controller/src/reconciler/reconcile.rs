@@ -1,13 +1,14 @@
 //! `reconcile` and `error_policy` for the kinds that get one pass for each object.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use futures::future::{Ready, ready};
 use kube::runtime::controller::{self, Action};
 use kube::runtime::reflector::Store;
 use kube::runtime::watcher;
 use kube::{Resource, ResourceExt};
+use parking_lot::Mutex;
 use tokio::time::Instant;
 use tracing::Instrument;
 
@@ -84,7 +85,7 @@ impl<K: Object, C: Reconcile<K>> Reconciler<K, C> {
     ) -> impl Fn(Arc<Other>) -> Vec<Key<K>> + use<K, C, Other> {
         let this = self.clone();
         move |other| {
-            let (keys, mut states) = (related(&this.context, &other), this.states());
+            let (keys, mut states) = (related(&this.context, &other), this.states.lock());
             for key in &keys {
                 if let Some(state) = states.get_mut(key) {
                     state.related_changed = true;
@@ -163,18 +164,14 @@ impl<K: Object, C: Reconcile<K>> Reconciler<K, C> {
     }
 
     fn update(&self, object: &impl Resource, change: impl FnOnce(&mut State)) -> State {
-        let mut states = self.states();
+        let mut states = self.states.lock();
         let state = states.entry(key_of(object)).or_default();
         change(state);
         *state
     }
 
     fn forget(&self, key: &Key<K>) {
-        self.states().remove(key);
+        self.states.lock().remove(key);
         self.context.forget(key);
-    }
-
-    fn states(&self) -> MutexGuard<'_, HashMap<Key<K>, State>> {
-        self.states.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,9 +1,9 @@
 //! Makes objects that read the same lists resync at the same moment, and different groups at different moments.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 /// At start-up, each ready object puts off the groups after its own by this much.
@@ -17,7 +17,7 @@ pub struct ResyncSchedule {
 impl ResyncSchedule {
     /// The group's next resync. If none is to come, it is set to `proposal`.
     pub fn next(&self, group: String, proposal: Instant) -> Instant {
-        let (mut moments, now) = (self.moments.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+        let (mut moments, now) = (self.moments.lock(), Instant::now());
         moments.retain(|_, moment| *moment > now);
         *moments.entry(group).or_insert(proposal)
     }

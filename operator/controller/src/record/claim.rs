@@ -23,7 +23,7 @@ impl Claim {
     }
 
     /// We save the finalizer and the id together, so the finalizer alone is CAPG's.
-    pub fn is_capgs(self, object: &ObjectMeta) -> bool {
+    pub fn is_from_capg(self, object: &ObjectMeta) -> bool {
         self.is_on(object) && annotation(object, OWNER_ID_ANNOTATION).is_none()
     }
 
@@ -34,7 +34,7 @@ impl Claim {
             Some(_) => Err(Problem::invalid(format!(
                 "The annotation {OWNER_ID_ANNOTATION} is damaged. Restore it from the end of a resource's description."
             ))),
-            None if self.is_capgs(object) => {
+            None if self.is_from_capg(object) => {
                 let Mark { kind, name, .. } = self.mark_with(object, "");
                 let message = format!("Waiting for {kind} {name} to be taken over from CAPG. See its conditions.");
                 Err(Problem::new(Reason::ProvisionedByCapg, message))

@@ -1,11 +1,9 @@
 //! A Service as the object of a pass.
 
-use std::borrow::Cow;
+use std::ops::{Deref, DerefMut};
 
-use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::{LoadBalancerIngress, LoadBalancerStatus, Service, ServiceStatus};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-use kube::api::ObjectMeta;
 use kube::core::object::HasStatus;
 use kube::{Resource, ResourceExt};
 use plimsoll_service::Policy;
@@ -18,7 +16,8 @@ use crate::kubernetes::{LAST_APPLIED_ANNOTATION, Object, hash_of};
 pub const MARKER: (&str, &str) = ("plimsoll.dev/load-balancer", "gcp");
 
 /// kube implements [`HasStatus`] only for custom resources.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = Service)]
 #[serde(transparent)]
 pub struct ServiceObject(pub Service);
 
@@ -85,31 +84,16 @@ impl HasStatus for ServiceObject {
     }
 }
 
-impl Resource for ServiceObject {
-    type DynamicType = ();
-    type Scope = NamespaceResourceScope;
+impl Deref for ServiceObject {
+    type Target = Service;
 
-    fn kind((): &()) -> Cow<'_, str> {
-        Service::kind(&())
+    fn deref(&self) -> &Service {
+        &self.0
     }
+}
 
-    fn group((): &()) -> Cow<'_, str> {
-        Service::group(&())
-    }
-
-    fn version((): &()) -> Cow<'_, str> {
-        Service::version(&())
-    }
-
-    fn plural((): &()) -> Cow<'_, str> {
-        Service::plural(&())
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.0.metadata
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.0.metadata
+impl DerefMut for ServiceObject {
+    fn deref_mut(&mut self) -> &mut Service {
+        &mut self.0
     }
 }

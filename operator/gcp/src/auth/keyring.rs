@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use aws_lc_rs::digest::{SHA256, digest};
@@ -13,6 +13,7 @@ use google_cloud_auth::credentials::{
     Builder, CacheableResource, Credentials, external_account, impersonated, mds, service_account, user_account,
 };
 use http::{Extensions, HeaderMap};
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{Trust, account, refusal};
@@ -143,7 +144,7 @@ impl Keyring {
     }
 
     fn remembered(&self, json: &[u8], build: impl FnOnce() -> Result<Identity, Problem>) -> Result<Identity, Problem> {
-        let mut identities = self.identities.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut identities = self.identities.lock();
         identities
             .retain(|_, (identity, used)| used.elapsed() < FORGET_AFTER && !identity.spent.load(Ordering::Relaxed));
         let key = digest(&SHA256, json).as_ref().to_vec();

@@ -1,8 +1,8 @@
 //! Lets passes that need the same write to a resource that they share make it once.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -30,7 +30,7 @@ impl JointWrites {
     ) -> Written {
         let (sender, own) = watch::channel(None);
         let mut result = {
-            let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut all = self.0.lock();
             all.retain(|_, result| result.has_changed().is_ok());
             all.entry((id.clone(), verb)).or_insert_with(|| own.clone()).clone()
         };

@@ -1,8 +1,9 @@
 //! How much may be in flight. Each project has its own limits, so that one that hangs holds up no other.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::joint::JointWrites;
@@ -68,7 +69,7 @@ impl Limits {
             Scope::Region(region) => Some(region.clone()),
             Scope::Zone(zone) => zone.rsplit_once('-').map(|(region, _)| region.to_owned()),
         };
-        let mut queues = self.queues.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut queues = self.queues.lock();
         queues.entry((id.project.clone(), region)).or_default().clone()
     }
 }
@@ -93,7 +94,7 @@ pub(super) struct LimitsByProject {
 
 impl LimitsByProject {
     pub fn of(&self, project: &str) -> Arc<Limits> {
-        let mut all = self.projects.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = self.projects.lock();
         all.get(project).and_then(Weak::upgrade).unwrap_or_else(|| {
             let limits = Arc::new(Limits::new(self.pools.clone()));
             all.retain(|_, limits| limits.strong_count() > 0);

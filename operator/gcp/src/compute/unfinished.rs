@@ -17,7 +17,7 @@ use super::pages::{Pages, list_mask};
 use super::transport::Request;
 use super::{Compute, Error, ErrorKind, Failure, SurveyScopes};
 use crate::operation::Operation;
-use crate::shared_reads::{Answer, LONGEST_GATHERING, Running, lock};
+use crate::shared_reads::{Answer, LONGEST_GATHERING, Running};
 use crate::signature::Signature;
 use crate::{Id, Mark, Scope};
 
@@ -104,7 +104,7 @@ impl Compute {
 
     async fn list_running(&self, url: Url) -> Result<Running, Failure> {
         let (finished_before, began) = (&self.shared().finished_before, Utc::now());
-        let far_enough = lock(finished_before).get(&url).copied().unwrap_or_default().max(began - LONGEST_OPERATION);
+        let far_enough = finished_before.lock().get(&url).copied().unwrap_or_default().max(began - LONGEST_OPERATION);
         let request = Request::new(Method::GET, "operations", "list", url.clone())
             .with_query("orderBy", "creationTimestamp desc")
             .with_query("fields", &list_mask(Operation::LISTED_FIELDS));
@@ -126,7 +126,7 @@ impl Compute {
                 break;
             }
         }
-        lock(finished_before).insert(url, oldest);
+        finished_before.lock().insert(url, oldest);
         Ok(running)
     }
 }

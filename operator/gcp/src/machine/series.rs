@@ -32,7 +32,7 @@ impl<'a> MachineType<'a> {
         }
     }
 
-    /// Only pairs that are known to fail. Any other is for the cloud to judge.
+    /// Only pairs that are known to fail. Any other is for the cloud to refuse.
     pub fn refuses(self, disk_type: &str) -> bool {
         (self.is_in(&WITH_BALANCED_DISKS) && disk_type == "pd-standard")
             || (self.is_in(&WITH_HYPERDISK_ONLY) && disk_type.starts_with("pd-"))

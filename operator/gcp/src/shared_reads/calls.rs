@@ -3,9 +3,10 @@
 //! This is no cache. A reader names a moment, and gets the answer to a call that began no earlier.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::SetOnce;
 use tokio::time::Instant;
 use url::Url;
@@ -49,7 +50,7 @@ impl<T: Send + Sync + 'static> Sharing<T> {
     where
         F: Future<Output = Result<T, Failure>> + Send + 'static,
     {
-        let mut latest = lock(&self.latest);
+        let mut latest = self.latest.lock();
         let will_do = |call: &&Arc<Call<T>>| {
             call.began.get().is_none_or(|began| *began >= since) && call.result.get().is_none_or(Result::is_ok)
         };
@@ -82,14 +83,10 @@ async fn run<T>(
     let finished = Arc::downgrade(&call);
     drop(call);
     tokio::time::sleep(KEPT_FOR).await;
-    let mut latest = lock(&latest);
+    let mut latest = latest.lock();
     if latest.get(&url).is_some_and(|call| Arc::as_ptr(call) == finished.as_ptr()) {
         latest.remove(&url);
     }
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

@@ -5,18 +5,19 @@ mod listing;
 mod polling;
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Mutex;
 
 use chrono::{DateTime, Utc};
+use parking_lot::Mutex;
 use url::Url;
 
-pub(crate) use self::calls::{Answer, LONGEST_GATHERING, Sharing, lock};
-pub(crate) use self::listing::{JsonText, Listed, Listing, Unindexed};
-pub(crate) use self::polling::PollSchedule;
 use self::polling::PollSchedules;
 use crate::Id;
 use crate::operation::Operation;
 use crate::signature::Signature;
+
+pub(crate) use self::calls::{Answer, LONGEST_GATHERING, Sharing};
+pub(crate) use self::listing::{JsonText, Listed, Listing, Unindexed};
+pub(crate) use self::polling::PollSchedule;
 
 #[derive(Default)]
 pub(crate) struct SharedReads {

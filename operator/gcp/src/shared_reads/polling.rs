@@ -4,13 +4,13 @@
 //! are left alone until they are as old as the quickest was when it finished. Most then cost a single call.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, sleep_until};
 
-use super::calls::lock;
 use crate::operation::Operation;
 use crate::{Kind, Scope};
 
@@ -42,7 +42,7 @@ impl PollSchedules {
             kind: operation.target().map(|target| target.kind),
             name: operation.operation_type.clone(),
         };
-        let mut all = lock(&self.0);
+        let mut all = self.0.lock();
         all.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
             let schedule = Arc::new(PollSchedule { long_poll: Semaphore::new(1), quickest: watch::Sender::new(None) });
             all.retain(|_, schedule| schedule.strong_count() > 0);

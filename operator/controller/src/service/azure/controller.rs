@@ -1,11 +1,12 @@
 //! All Services share two load balancers and a security group, so one key and one pass serve the whole cluster.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use futures::{Stream, StreamExt, stream};
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 use kube::runtime::controller::Action;
+use parking_lot::Mutex;
 use plimsoll_azure::service::{FINALIZER, NodeInfo, Scope, revision};
 
 use super::context::Context;
@@ -40,15 +41,15 @@ pub async fn run(context: Context) {
 async fn reconcile(this: Arc<Reconciler>) -> Result<Action, Failure> {
     let manager = &this.context.manager;
     match manager.stop.run_until_cancelled(this.debounce.wait_for_quiet()).await {
-        Some(true) => this.state().note_change(),
+        Some(true) => this.state.lock().note_change(),
         Some(false) => {}
         None => return Ok(Action::await_change()),
     }
     // The triggers of a burst that the last pass has seen already.
-    if let Some(delay) = this.state().time_to_next_pass() {
+    if let Some(delay) = this.state.lock().time_to_next_pass() {
         return Ok(Action::requeue(delay));
     }
-    let mut state = std::mem::take(&mut *this.state());
+    let mut state = std::mem::take(&mut *this.state.lock());
     let outcome = with_timeout(manager, Box::pin(pass::run(&this.context, &mut state))).await;
     manager.metrics.count_pass(&ServiceObject::controller_name(), outcome.into());
     tracing::debug!(?outcome, version = state.version.take(), "Pass finished");
@@ -57,18 +58,12 @@ async fn reconcile(this: Arc<Reconciler>) -> Result<Action, Failure> {
     let action = outcome
         .failure(periods)
         .map_or_else(|| Ok(state.requeue(|retries| retries.after(outcome, periods).unwrap_or(periods.resync))), Err);
-    *this.state() = state;
+    *this.state.lock() = state;
     action
 }
 
 fn error_policy(failure: &Failure, this: &Reconciler) -> Action {
-    this.state().requeue(|retries| retries.after_failure(failure))
-}
-
-impl Reconciler {
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+    this.state.lock().requeue(|retries| retries.after_failure(failure))
 }
 
 fn edits(context: &Context) -> impl Stream<Item = ()> + use<> {

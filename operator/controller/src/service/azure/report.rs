@@ -32,7 +32,7 @@ pub struct Services<'a> {
 
 impl<'a> Services<'a> {
     pub fn new(context: &'a Context, all: Vec<ServiceObject>) -> Self {
-        let ours = all.into_iter().filter(|service| context.scope.manages(&service.0));
+        let ours = all.into_iter().filter(|service| context.scope.manages(service));
         let handle = |service: ServiceObject| {
             (NamePrefix::of_uid(&service.uid().unwrap_or_default()), Handle::of(&context.manager.client, service))
         };
@@ -47,15 +47,15 @@ impl<'a> Services<'a> {
     pub async fn claim(&mut self) -> Vec<ManagedService> {
         let context = self.context;
         self.each(async |_, handle| {
-            if !context.scope.serves(&handle.object.0) {
+            if !context.scope.serves(&handle.object) {
                 return Ok(());
             }
-            let records = first_records(&handle.object.0, &context.site);
+            let records = first_records(&handle.object, &context.site);
             let records: Vec<_> = records.iter().map(|(key, value)| (*key, Some(value.as_str()))).collect();
             handle.change_claim(Some(FINALIZER), &[], &records).await
         })
         .await;
-        let mut managed_services = context.managed_services(self.handles.values().map(|handle| &handle.object.0));
+        let mut managed_services = context.managed_services(self.handles.values().map(|handle| &*handle.object));
         managed_services
             .iter_mut()
             .filter(|managed| self.behind.contains(&managed.name_prefix))
@@ -186,7 +186,7 @@ fn set(status: &mut ServiceStatus, generation: Option<i64>, finding: Option<Find
 }
 
 async fn release(context: &Context, handle: &mut Handle<ServiceObject>, summary: &Summary) -> kube::Result<()> {
-    let inherited = context.scope.inherits(&handle.object.0).then_some(UPSTREAM_FINALIZER);
+    let inherited = context.scope.inherits(&handle.object).then_some(UPSTREAM_FINALIZER);
     if !handle.is_deleting() {
         // By now it may be a LoadBalancer again, of another class, with that controller's address.
         let is_anothers = handle.object.has_class();

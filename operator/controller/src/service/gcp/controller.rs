@@ -48,7 +48,7 @@ pub async fn run(context: Arc<Context>, concurrency: u16) {
 
 impl Reconcile<ServiceObject> for Context {
     fn manages(&self, service: &ServiceObject) -> bool {
-        self.caches.manages(service) || self.caches.scope.is_abandoned(&service.0)
+        self.caches.manages(service) || self.caches.scope.is_abandoned(service)
     }
 
     async fn pass(&self, handle: &mut Handle<ServiceObject>) -> Result<PassOutcome, PassError> {
@@ -57,7 +57,7 @@ impl Reconcile<ServiceObject> for Context {
             self.caches.probe_users.leave(&key_of(&handle.object));
             return Ok(outcome);
         }
-        match self.caches.scope.side_of(&handle.object.0) {
+        match self.caches.scope.side_of(&handle.object) {
             Some(side) => provision::pass(self, handle, side).await,
             None => deletion::pass(self, handle).await,
         }

@@ -61,7 +61,7 @@ async fn release(compute: &Compute, site: &Site, handle: &mut Handle<ServiceObje
     let may_be_theirs =
         !handle.is_deleting() || handle.object.finalizers().iter().any(|held| held == CLEANUP_FINALIZER);
     let has_a_successor =
-        is_served_by_others(&handle.object.0) || may_be_theirs && Survey::has_legacy_rule(compute, site, &uid).await?;
+        is_served_by_others(&handle.object) || may_be_theirs && Survey::has_legacy_rule(compute, site, &uid).await?;
     claim::keep(handle).await?;
     handle
         .report(|status, generation| {

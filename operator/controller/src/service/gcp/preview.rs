@@ -21,7 +21,7 @@ pub async fn preview(context: &Context, service: &ServiceObject) -> Result<Previ
     if is_held_by_another(context, service).await? {
         return Ok(Preview::nothing(SERVED_BY_ANOTHER));
     }
-    match context.caches.scope.side_of(&service.0) {
+    match context.caches.scope.side_of(service) {
         Some(_) if is_served_already(context, service).await? => Ok(Preview::nothing(SERVED_BY_ANOTHER)),
         Some(side) => {
             let (survey, mut blueprint, plan) =
@@ -47,7 +47,7 @@ pub async fn deletion(context: &Context, service: &ServiceObject) -> Result<Prev
 
 /// The first pass over the Service, in a cloud that has only what it relies on, and a cluster of one node.
 pub fn offline(place: &Site, scope: Scope, service: &ServiceObject) -> Result<Preview, Problem> {
-    let Some(side) = scope.side_of(&service.0) else { return Ok(Preview::nothing(NOT_OURS)) };
+    let Some(side) = scope.side_of(service) else { return Ok(Preview::nothing(NOT_OURS)) };
     let layout = Layout::new(place, &service.namespace().unwrap_or_default(), &service.name_any());
     let settings = Settings::new(&service.0, side, layout)?;
     let host =

@@ -36,13 +36,13 @@ pub async fn pass(context: &Context, handle: &mut Handle<ServiceObject>, side: S
     match prepare(context, &reader(&compute, handle.trigger), &handle.object, side, order).await {
         Ok(prepared) => match carry_out(context, &compute, handle, side, prepared).await {
             Err(PassError::Problem(problem)) => {
-                let allowance = Allowance::of(&handle.object.0);
+                let allowance = Allowance::of(&handle.object);
                 Err(revocation::despite(problem, context, &compute, handle, &allowance).await.into())
             }
             outcome => outcome,
         },
         Err(problem) => {
-            let allowance = Allowance::of(&handle.object.0);
+            let allowance = Allowance::of(&handle.object);
             let problem = revocation::despite(problem, context, &compute, handle, &allowance).await;
             let knows_its_nodes = problem.reason != Fault::LocationLocked;
             if knows_its_nodes && !problem.reason.is_transient() && !handle.object.ingress().is_empty() {

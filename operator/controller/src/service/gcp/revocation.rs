@@ -13,7 +13,7 @@ use crate::service::object::ServiceObject;
 
 /// What `plan` would take away only after steps that can fail or hang.
 pub fn ahead_of(plan: &Plan, context: &Context, service: &ServiceObject, survey: &Survey) -> Revocation {
-    let allowance = Allowance::of(&service.0).during_a_switch();
+    let allowance = Allowance::of(service).during_a_switch();
     Revocation::of(&allowance, survey, &context.caches.layout(service)).apart_from(plan)
 }
 

@@ -1,11 +1,11 @@
 //! The watched objects of a workload cluster, and which endpoints they call for.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use kube::ResourceExt;
+use parking_lot::Mutex;
 use plimsoll_cloud::Problem;
 use plimsoll_gcp::service::{FINALIZERS, Layout, Scope, Site};
 use plimsoll_service::{Host, Pods, Policy, Request, Selection, Side};
@@ -90,15 +90,16 @@ impl Workload {
 
     /// The zones and the subset that the nodes and pods call for now, starting from the last pass's subset.
     fn wanted_targets(&self, service: &ServiceObject) -> Option<(BTreeSet<String>, BTreeSet<Host>)> {
-        let selection = self.selection(service, self.scope.side_of(&service.0)?, Request::of(&service.0).ok()?.policy);
-        let before = self.targets().get(&key_of(service)).map(|targets| targets.subset.clone()).unwrap_or_default();
+        let selection = self.selection(service, self.scope.side_of(service)?, Request::of(service).ok()?.policy);
+        let before =
+            self.targets.lock().get(&key_of(service)).map(|targets| targets.subset.clone()).unwrap_or_default();
         Some((selection.zones().into_iter().map(str::to_owned).collect(), selection.subset(&before)))
     }
 
     /// Most changes to nodes and pods leave most Services' endpoints as they are, and so cost them no call at all.
     pub fn needs_other_targets(&self, service: &ServiceObject) -> bool {
         let Some((zones, subset)) = self.wanted_targets(service) else { return false };
-        let all = self.targets();
+        let all = self.targets.lock();
         all.get(&key_of(service)).is_some_and(|last| last.were_swept || last.zones != zones || last.subset != subset)
     }
 
@@ -106,18 +107,18 @@ impl Workload {
     pub fn note_targets(&self, service: &ServiceObject) {
         let (zones, subset) = self.wanted_targets(service).unwrap_or_default();
         let nodes_with_pods = self.pods(&key_of(service)).unwrap_or_default().nodes;
-        let mut all = self.targets();
+        let mut all = self.targets.lock();
         let targets = all.entry(key_of(service)).or_default();
         *targets = Targets { zones, subset, nodes_with_pods, were_swept: false, ..*targets };
     }
 
     /// Notes the subset that a pass chose, which knows what is really attached.
     pub fn note_subset(&self, service: &ServiceObject, subset: &BTreeSet<Host>) {
-        self.targets().entry(key_of(service)).or_default().subset.clone_from(subset);
+        self.targets.lock().entry(key_of(service)).or_default().subset.clone_from(subset);
     }
 
     pub fn note_sweep(&self, key: Key<ServiceObject>) {
-        self.targets().entry(key).and_modify(|targets| targets.were_swept = true);
+        self.targets.lock().entry(key).and_modify(|targets| targets.were_swept = true);
     }
 
     /// Whether the Service still calls for the plan. A change of nodes waits for the next pass, unless a pod is
@@ -133,18 +134,21 @@ impl Workload {
     fn has_a_pod_on_a_new_node(&self, service: &ServiceObject) -> bool {
         let key = key_of(service);
         let Some(pods) = (service.policy() == Policy::Local).then(|| self.pods(&key)).flatten() else { return false };
-        self.targets().get(&key).is_some_and(|last| !pods.nodes.is_subset(&last.nodes_with_pods))
+        self.targets.lock().get(&key).is_some_and(|last| !pods.nodes.is_subset(&last.nodes_with_pods))
     }
 
     pub fn forget(&self, key: &Key<ServiceObject>) {
-        self.targets().remove(key);
+        self.targets.lock().remove(key);
         self.probe_users.leave(key);
     }
 
     /// Whether the Service is abandoned, and this is the first to ask.
     pub fn is_newly_abandoned(&self, service: &ServiceObject) -> bool {
-        self.scope.is_abandoned(&service.0)
-            && !std::mem::replace(&mut self.targets().entry(key_of(service)).or_default().is_known_as_abandoned, true)
+        self.scope.is_abandoned(service)
+            && !std::mem::replace(
+                &mut self.targets.lock().entry(key_of(service)).or_default().is_known_as_abandoned,
+                true,
+            )
     }
 
     pub fn check_project(&self) -> Result<(), Problem> {
@@ -157,7 +161,7 @@ impl Workload {
 
     /// Whether the Service is ours, or has to be checked for that.
     pub fn manages(&self, service: &ServiceObject) -> bool {
-        service.is_held() || self.scope.side_of(&service.0).is_some()
+        service.is_held() || self.scope.side_of(service).is_some()
     }
 
     pub fn manages_key(&self, key: &Key<ServiceObject>) -> bool {
@@ -169,9 +173,5 @@ impl Workload {
 
     fn hosts(&self) -> BTreeMap<String, Host> {
         self.nodes.store.state().iter().filter_map(|node| Some((node.name_any(), self.site.host_of(node)?))).collect()
-    }
-
-    fn targets(&self) -> MutexGuard<'_, HashMap<Key<ServiceObject>, Targets>> {
-        self.targets.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
