@@ -14,6 +14,7 @@ has() { command -v "$1" >/dev/null; }
 need_rust() {
     has cargo || die "Rust is missing: install it from https://rustup.rs"
     has cc || die "a C compiler is missing: install gcc (on Debian and Ubuntu, 'apt install build-essential')"
+    has make || die "make is missing, and the allocator's build needs it: install it as you did gcc"
 }
 
 # from_conda NAME PACKAGE...: prints the bin folder of the cached environment NAME, installing it on first use.

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::Args;
 use kube::Client;
+use tokio::runtime;
 use tokio_util::sync::CancellationToken;
 
 use crate::metrics::Metrics;
@@ -22,12 +23,15 @@ pub struct Manager {
     pub stop: CancellationToken,
     /// Cancelled when a watch has ended for good, which leaves its cache stale.
     pub watch_failed: CancellationToken,
+    /// Runs the watches. The allocator gives each thread an arena, and can return only whole pages, so cached objects
+    /// are kept away from what the passes allocate and free.
+    pub watch_runtime: runtime::Handle,
 }
 
 impl Manager {
     pub fn new(client: Client, options: ManagerOptions) -> Self {
         let (stop, watch_failed) = Default::default();
-        Self { client, options, metrics: Arc::default(), stop, watch_failed }
+        Self { client, options, metrics: Arc::default(), stop, watch_failed, watch_runtime: runtime::Handle::current() }
     }
 
     /// For the commands that only read, and have none of the controllers' flags.

@@ -21,7 +21,7 @@ use crate::command::Command;
 
 /// glibc would keep what a burst of passes has freed, which counts against the pod's limit.
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
 fn main() -> ExitCode {
     let command = Command::parse();

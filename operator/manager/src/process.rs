@@ -8,6 +8,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use plimsoll_controller::kubernetes::with_deadline;
 use plimsoll_controller::manager::Manager;
+use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -26,12 +27,14 @@ pub fn run<F: Future<Output = ()>>(
     shard: Shard,
     start: impl AsyncFnOnce(Manager) -> Result<F>,
 ) -> Result<()> {
-    let runtime = tokio::runtime::Runtime::new().context("cannot start the async runtime")?;
+    let runtime = Runtime::new().context("cannot start the async runtime")?;
+    let watches = Builder::new_multi_thread().worker_threads(1).thread_name("watches").enable_all().build();
+    let watches = watches.context("cannot start the thread for the watches")?;
     let result = runtime.block_on(Box::pin(async {
         let Common { work, election, listeners, .. } = flags;
         let client = with_deadline(connect(work.kubeconfig.as_deref()).await?, work.call_timeout);
         let candidate = election.leader_elect.then(|| Candidate::new(&client, lease, shard, election)).transpose()?;
-        let manager = Manager::new(client, work.clone());
+        let manager = Manager { watch_runtime: watches.handle().clone(), ..Manager::new(client, work.clone()) };
         stop_on_signal(&manager.stop)?;
         let readiness = serve::start(listeners, &manager).await?;
 
@@ -55,6 +58,7 @@ pub fn run<F: Future<Output = ()>>(
     }));
     // A lost lease must end all work now, so nothing is waited for.
     runtime.shutdown_background();
+    watches.shutdown_background();
     result
 }
 

@@ -79,7 +79,7 @@ impl<K: Watched> Watch<K> {
         let mut writer = Writer::new(kind.clone());
         let watch = Self { store: writer.as_reader(), kind, handlers: Arc::default() };
         let (shared, fails_the_probe) = (watch.clone(), manager.watch_failed.clone().drop_guard());
-        tokio::spawn(async move {
+        manager.watch_runtime.spawn(async move {
             let (mut events, mut failures, _on_panic) = (pin!(events), 0, fails_the_probe);
             while let Some(event) = events.next().await {
                 match event {
