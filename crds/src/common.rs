@@ -80,7 +80,7 @@ pub(crate) fn conditions_schema(_: &mut SchemaGenerator) -> Schema {
                 "observedGeneration": {
                     "type": "integer",
                     "format": "int64",
-                    "description": "The `metadata.generation` that was judged.",
+                    "description": "The `metadata.generation` that the condition is about.",
                 },
             },
         },

@@ -46,7 +46,7 @@ pub struct FirewallRule {
     #[serde(default, deserialize_with = "blank_as_none", skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 2000))]
     pub description: Option<String>,
-    /// Whether the rule judges traffic that reaches the VMs or traffic that leaves them.
+    /// Whether the rule applies to traffic that reaches the VMs or traffic that leaves them.
     #[serde(default)]
     pub direction: Direction,
     /// Among the rules that match, the lowest number decides.

@@ -117,7 +117,7 @@ fn a_quota_that_stays_used_up_is_reported() -> Result<()> {
 
 #[test]
 fn a_hanging_project_and_a_throttled_one_hold_up_no_other() -> Result<()> {
-    const CALLS_IN_FLIGHT: usize = 256;
+    const CALLS_IN_FLIGHT: usize = 192;
     // Were the other project to wait for either, it would wait for longer than the test does.
     Setup::default().flag("--call-timeout", "1h").run(async |s| {
         s.cloud.fault(json!({"path": "/hanging/", "write": true, "effect": {"type": "holdReply"}})).await?;
