@@ -412,7 +412,7 @@ spec:
                             direction:
                               default: Ingress
                               description: >-
-                                Whether the rule judges traffic that reaches the VMs or traffic that leaves
+                                Whether the rule applies to traffic that reaches the VMs or traffic that leaves
                                 them.
                               enum:
                               - Ingress
@@ -700,7 +700,7 @@ spec:
                       description: Why, and what to do about it, for people.
                       type: string
                     observedGeneration:
-                      description: The `metadata.generation` that was judged.
+                      description: The `metadata.generation` that the condition is about.
                       format: int64
                       type: integer
                     reason:

@@ -337,7 +337,7 @@ spec:
                                     direction:
                                       default: Ingress
                                       description: >-
-                                        Whether the rule judges traffic that reaches the VMs or traffic that leaves
+                                        Whether the rule applies to traffic that reaches the VMs or traffic that leaves
                                         them.
                                       enum:
                                       - Ingress

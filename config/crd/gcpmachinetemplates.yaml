@@ -446,7 +446,7 @@ spec:
                       description: Why, and what to do about it, for people.
                       type: string
                     observedGeneration:
-                      description: The `metadata.generation` that was judged.
+                      description: The `metadata.generation` that the condition is about.
                       format: int64
                       type: integer
                     reason:

@@ -125,7 +125,9 @@ fn a_gcpcluster_waits_for_its_machines() -> Result<()> {
 fn a_gcpcluster_waits_for_a_machine_of_another_shard() -> Result<()> {
     Setup::default().watch_filter().run(async |s| {
         let in_shard = |shard: &str| json!({"metadata": {"labels": {"cluster.x-k8s.io/watch-filter": shard}}});
-        let cluster = s.ready(&small_cluster().watched_by(&s.namespace.name)).await?;
+        // This operator sees other scenarios' clusters too, and would leave the network to those of the same project.
+        let manifest = small_cluster().spec(json!({"project": "sharded"})).watched_by(&s.namespace.name);
+        let cluster = s.ready(&manifest).await?;
         let machine = s.apply_machine(&MachineManifest::worker("worker")).await?;
         machine.patch(in_shard(&s.namespace.name)).await?;
         machine.ready().await?;
