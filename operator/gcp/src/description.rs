@@ -1,7 +1,5 @@
 //! What a file in [`kinds`](crate::kinds) says about its kind of resource.
 
-use std::fmt::{self, Display, Formatter};
-
 use plimsoll_engine::{Change, Schema, Shape, path};
 use serde_json::Value;
 
@@ -121,15 +119,19 @@ pub struct MemberCall {
 }
 
 /// A Compute method that changes a resource in place.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, displaydoc::Display)]
 pub enum Call {
     /// It sends the resource's `fingerprint`, if the body declares one.
+    #[displaydoc("patch")]
     Patch,
     /// A patch that may carry only the named feature, as a subnet's must.
+    #[displaydoc("patch")]
     PatchOnly(&'static str),
     /// A POST to a method of the resource. Where the fingerprint lies in a nested object, that object is the request.
+    #[displaydoc("{name}")]
     Method { name: &'static str, fingerprint: Option<&'static str> },
     /// A call for each rule of a security policy that changes.
+    #[displaydoc("addRule, patchRule or removeRule")]
     Rules,
 }
 
@@ -163,16 +165,6 @@ impl Call {
             Some((object, _)) => path::get(&fields, object).clone(),
             None => fields,
         }
-    }
-}
-
-impl Display for Call {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Patch | Self::PatchOnly(_) => "patch",
-            Self::Method { name, .. } => name,
-            Self::Rules => "addRule, patchRule or removeRule",
-        })
     }
 }
 

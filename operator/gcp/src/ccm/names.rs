@@ -1,11 +1,10 @@
 //! The two identifiers from which the controller derives the name of everything but a route.
 
-use std::fmt::{self, Display, Formatter};
-
 use serde::{Deserialize, Serialize};
 
 /// The name of a Service's forwarding rule, and of its own target pool, backend service, health check and address.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, displaydoc::Display)]
+#[displaydoc("{0}")]
 pub struct LoadBalancerName(String);
 
 impl LoadBalancerName {
@@ -38,7 +37,8 @@ impl LoadBalancerName {
 }
 
 /// Random, and kept in the workload cluster's ConfigMap `kube-system/ingress-uid`. It names what Services share.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, displaydoc::Display)]
+#[displaydoc("{0}")]
 pub struct ClusterId(String);
 
 impl ClusterId {
@@ -65,18 +65,6 @@ impl ClusterId {
 
     pub fn internal_probe_rule(&self) -> String {
         format!("k8s-{self}-node-hc")
-    }
-}
-
-impl Display for LoadBalancerName {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl Display for ClusterId {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
     }
 }
 

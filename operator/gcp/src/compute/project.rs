@@ -1,7 +1,6 @@
 //! Reads of what a project allows: its quotas, its defaults and the caller's permissions.
 
 use std::collections::BTreeSet;
-use std::fmt::{self, Display, Formatter};
 
 use http::Method;
 use serde_json::Number;
@@ -38,19 +37,17 @@ body! {
 }
 
 /// Something on which roles are granted.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, displaydoc::Display)]
 pub enum IamResource {
+    #[displaydoc("projects/{0}")]
     Project(String),
-    Image {
-        project: String,
-        name: String,
-    },
+    #[displaydoc("projects/{project}/global/images/{name}")]
+    Image { project: String, name: String },
     /// Not every address tells its project.
-    ServiceAccount {
-        project: Option<String>,
-        email: String,
-    },
+    #[displaydoc("serviceAccounts/{email}")]
+    ServiceAccount { project: Option<String>, email: String },
     /// As `tagValues/ID`.
+    #[displaydoc("{0}")]
     TagValue(String),
 }
 
@@ -71,17 +68,6 @@ impl IamResource {
             Self::Project(_) | Self::TagValue(_) => "cloudresourcemanager.googleapis.com",
             Self::Image { .. } => Compute::SERVICE,
             Self::ServiceAccount { .. } => "iam.googleapis.com",
-        }
-    }
-}
-
-impl Display for IamResource {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Project(project) => write!(f, "projects/{project}"),
-            Self::Image { project, name } => write!(f, "projects/{project}/global/images/{name}"),
-            Self::ServiceAccount { email, .. } => write!(f, "serviceAccounts/{email}"),
-            Self::TagValue(name) => f.write_str(name),
         }
     }
 }
