@@ -28,7 +28,7 @@ pub struct Adopted {
 
 impl Adopted {
     pub(crate) fn of<'a>(resources: impl IntoIterator<Item = (&'a Id, &'a Value)>) -> Self {
-        let entries = resources.into_iter().map(|(id, body)| (path(id), Common::from_json(body).id));
+        let entries = resources.into_iter().map(|(id, body)| (id.path(), Common::from_json(body).id));
         Self { resources: entries.filter(|(_, unique)| !unique.is_empty()).collect(), internal_port: None }
     }
 
@@ -62,7 +62,7 @@ impl Adopted {
         !self.is_empty()
             && self
                 .resources
-                .get(&path(id))
+                .get(&id.path())
                 .is_some_and(|unique| !unique.is_empty() && Common::from_json(body).id == *unique)
     }
 
@@ -73,10 +73,6 @@ impl Adopted {
             body[Common::DESCRIPTION] = mark.after(Some(Described::description(&*body)).filter(is_users)).into();
         }
     }
-}
-
-fn path(id: &Id) -> String {
-    id.segments().join("/")
 }
 
 #[cfg(test)]

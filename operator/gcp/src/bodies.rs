@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::body::read_or_default;
 use crate::id::Id;
 use crate::kinds::Body;
+use crate::mark::Mark;
 
 pub trait Bodies {
     fn json(&self, id: &Id) -> Option<Cow<'_, Value>>;
@@ -23,6 +24,11 @@ pub trait Bodies {
     /// Every `T`, in the order of their ids.
     fn all<T: Body>(&self) -> impl Iterator<Item = (&Id, T)> {
         self.ids().filter(|id| id.member.is_none()).filter_map(|id| Some((id, self.read(id)?)))
+    }
+
+    /// Every `T` that has this mark.
+    fn marked<T: Body>(&self, mark: &Mark) -> impl Iterator<Item = (&Id, T)> {
+        self.all().filter(|(_, body)| mark.is_on(body))
     }
 }
 

@@ -110,7 +110,8 @@ pub(crate) struct Failure {
     pub status: Option<u16>,
     /// Whether Google itself said so, and no earlier try of the call can have got through.
     is_conclusive: bool,
-    is_refusal: bool,
+    /// Whether it is certain that the write did not happen.
+    pub is_refusal: bool,
     message: String,
     /// Whose permission or quota it is about. It is never cut off, however long the message.
     whose: Option<String>,
@@ -221,11 +222,6 @@ impl Failure {
         let is_final =
             matches!(self.kind, ErrorKind::Forbidden | ErrorKind::PolicyDenied | ErrorKind::Quota | ErrorKind::Invalid);
         Self { is_refusal: is_final && self.is_conclusive, ..self }
-    }
-
-    /// Whether it is certain that the write did not happen.
-    pub fn is_refusal(&self) -> bool {
-        self.is_refusal
     }
 
     /// Marks this as the answer to a repeat of a call that got none.

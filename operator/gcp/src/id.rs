@@ -80,7 +80,12 @@ impl Id {
     }
 
     pub fn link(&self) -> String {
-        format!("{LINK_BASE}{}", self.segments().join("/"))
+        format!("{LINK_BASE}{}", self.path())
+    }
+
+    /// The link from `projects/` on, which is how annotations name a resource.
+    pub(crate) fn path(&self) -> String {
+        self.segments().join("/")
     }
 
     /// The IPs that this resource has, each with the subnet of an internal one.

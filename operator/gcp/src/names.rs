@@ -65,6 +65,10 @@ pub(crate) fn check_project(field: &str, project: &str) -> Result<(), Problem> {
     )))
 }
 
+pub(crate) fn region_of(zone: &str) -> Option<&str> {
+    zone.rsplit_once('-').map(|(region, _)| region)
+}
+
 /// The zones named by a letter. Others, such as `us-central1-ai1a`, offer few machine types and must be asked for.
 pub(crate) fn ordinary_zones(zones: &BTreeSet<String>) -> BTreeSet<String> {
     zones.iter().filter(|zone| zone.rsplit('-').next().is_some_and(|suffix| suffix.len() == 1)).cloned().collect()

@@ -10,7 +10,7 @@ use chrono::DateTime;
 use plimsoll_crds::CloudControllerCleanup;
 use plimsoll_engine::ResourceId;
 
-use super::inventory::Parts;
+use super::inventory::{Parts, reachable};
 use super::origin::Origin;
 use super::{Evidence, Inventory, Kept};
 use crate::ccm::BuiltFor;
@@ -52,7 +52,7 @@ impl Subject {
         match &id.scope {
             Scope::Global => true,
             Scope::Region(region) => *region == self.location.region,
-            Scope::Zone(zone) => zone.rsplit_once('-').is_some_and(|(region, _)| region == self.location.region),
+            Scope::Zone(zone) => names::region_of(zone) == Some(&self.location.region),
         }
     }
 }
@@ -77,7 +77,7 @@ enum Verdict {
 pub(super) struct Inquiry<'a> {
     inventory: &'a Inventory,
     subject: &'a Subject,
-    pub parts: Parts<'a>,
+    parts: Parts<'a>,
     /// For each origin, those that it uses or that use it.
     links: BTreeMap<Origin, BTreeSet<Origin>>,
 }
@@ -97,14 +97,7 @@ impl<'a> Inquiry<'a> {
 
     /// All that [`Self::attribute`] may look at, whatever the VMs turn out to be.
     pub fn suspects(&self, evidence: &Evidence) -> BTreeSet<Origin> {
-        let (mut found, mut pending) =
-            (BTreeSet::new(), evidence.origins.iter().chain(self.tagged()).collect::<Vec<_>>());
-        while let Some(origin) = pending.pop() {
-            if found.insert(origin.clone()) {
-                pending.extend(self.linked(origin));
-            }
-        }
-        found
+        reachable(evidence.origins.iter().chain(self.tagged()).cloned(), |origin| self.linked(origin).cloned())
     }
 
     pub fn attribute(&self, evidence: &Evidence) -> Attribution {

@@ -64,14 +64,10 @@ impl Inventory {
 
     /// The resource, and all that it leads to on the way to the VMs. Some of that may not have been read.
     pub(super) fn downstream(&self, id: &Id) -> BTreeSet<Id> {
-        let (mut reached, mut pending) = (BTreeSet::new(), vec![id.clone()]);
-        while let Some(id) = pending.pop() {
-            let used = self.resources.get(&id).map(|body| id.references(body)).unwrap_or_default();
-            if reached.insert(id) {
-                pending.extend(used.into_iter().filter(|used| !used.kind.is_shared()));
-            }
-        }
-        reached
+        reachable([id.clone()], |id| {
+            let used = self.resources.get(id).map(|body| id.references(body)).unwrap_or_default();
+            used.into_iter().filter(|used| !used.kind.is_shared())
+        })
     }
 
     /// The VMs that the resource itself sends traffic to, whether or not they exist. None if that is not known.
@@ -114,4 +110,19 @@ impl Inventory {
         };
         self.vms.iter().filter(move |(_, vm)| claims(Instance::from_json(vm))).map(|(id, _)| id)
     }
+}
+
+/// The `roots`, and all that any number of steps to the `next` ones lead to.
+pub(super) fn reachable<T: Ord, Next: IntoIterator<Item = T>>(
+    roots: impl IntoIterator<Item = T>,
+    next: impl Fn(&T) -> Next,
+) -> BTreeSet<T> {
+    let (mut reached, mut pending) = (BTreeSet::new(), Vec::from_iter(roots));
+    while let Some(node) = pending.pop() {
+        if !reached.contains(&node) {
+            pending.extend(next(&node));
+            reached.insert(node);
+        }
+    }
+    reached
 }

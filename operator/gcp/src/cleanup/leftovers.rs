@@ -7,6 +7,7 @@ use serde_json::Value;
 use strum::IntoEnumIterator;
 
 use super::Inventory;
+use super::inventory::reachable;
 use super::origin::Origin;
 use crate::ccm::service_name;
 use crate::cluster::{Holder, Neighbour, Survey};
@@ -156,12 +157,8 @@ fn in_order(survey: &Survey, owners: &BTreeMap<Id, String>, mut kept: BTreeMap<I
 /// Those that use `id` directly, or by way of other leftovers.
 fn foreign_users<'a>(id: &Id, observed: &Observed<Id>, users: &'a BTreeMap<Id, BTreeSet<Id>>) -> BTreeSet<&'a Id> {
     let is_foreign = |id: &Id| observed.resources.get(id).is_some_and(|found| found.owner == Owner::Other);
-    let (mut seen, mut pending) = (BTreeSet::new(), users.get(id).into_iter().flatten().collect::<Vec<_>>());
-    while let Some(user) = pending.pop() {
-        if seen.insert(user) && !is_foreign(user) {
-            pending.extend(users.get(user).into_iter().flatten());
-        }
-    }
+    let onward = |user: &&Id| users.get(*user).filter(|_| !is_foreign(user)).into_iter().flatten();
+    let mut seen = reachable(users.get(id).into_iter().flatten(), onward);
     seen.retain(|user| is_foreign(user));
     seen
 }

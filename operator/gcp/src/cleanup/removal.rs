@@ -109,7 +109,7 @@ fn observed(inventory: &Inventory, subject: &Subject, removed: &BTreeSet<&Id>) -
         }
     }
     for (id, address) in inventory.resources.all::<Address>().filter(|(id, _)| removed.contains(id)) {
-        for user in address.users.iter().filter_map(|user| Id::parse(user)) {
+        for user in address.user_ids() {
             if let Some(body) = inventory.resources.get(&user).or_else(|| inventory.vms.get(&user)) {
                 let unlinked = || Found::new(Value::clone(body), Owner::Other);
                 observed.resources.entry(user).or_insert_with(unlinked).holds.insert(id.clone());

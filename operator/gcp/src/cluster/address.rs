@@ -100,20 +100,16 @@ fn not_our_address(settings: &Settings, id: &Id, ip: Ipv4Addr) -> Problem {
 fn check_endpoint_stays(settings: &Settings, survey: &Survey, scheme: Scheme) -> Result<(), Problem> {
     let Some(endpoint) = settings.published_on(scheme) else { return Ok(()) };
     let [address, rule] = [Kind::Address, Kind::ForwardingRule].map(|kind| settings.layout.balancer(scheme, kind));
-    let is_in_our_use = |address: &Address| {
-        survey.all::<ForwardingRule>().any(|(_, rule)| settings.mark.is_on(&rule) && rule.is_on(address))
-    };
+    let is_in_our_use =
+        |address: &Address| survey.marked::<ForwardingRule>(&settings.mark).any(|(_, rule)| rule.is_on(address));
     let addresses = survey.all::<Address>().filter(|(id, found)| {
         **id != address
             && found.ip() == Some(endpoint.address)
             && (scheme == Scheme::External || settings.mark.is_on(found) || is_in_our_use(found))
     });
-    let rules = survey.all::<ForwardingRule>().filter(|(id, found)| {
-        **id != rule
-            && found.ip() == Some(endpoint.address)
-            && settings.mark.is_on(found)
-            && found.listens_on(endpoint.port)
-    });
+    let rules = survey
+        .marked::<ForwardingRule>(&settings.mark)
+        .filter(|(id, found)| **id != rule && found.ip() == Some(endpoint.address) && found.listens_on(endpoint.port));
     let Some(other) = addresses.map(|(id, _)| id).chain(rules.map(|(id, _)| id)).next() else { return Ok(()) };
     let fix = if scheme == Scheme::Internal && survey.bears(other, &settings.mark) {
         format!("Restore spec.loadBalancer.internalLoadBalancer.name, which named {other}")

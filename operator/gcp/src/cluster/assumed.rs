@@ -8,7 +8,7 @@ use super::{Settings, Survey, network};
 use crate::assumed::{self, Assumed, PLACEHOLDER_IP};
 use crate::kinds::router::Nat;
 use crate::kinds::{Address, Network, Router};
-use crate::{Id, Link};
+use crate::{Id, Link, names};
 
 /// Google makes it with each project.
 const DEFAULT_NETWORK: &str = "default";
@@ -23,7 +23,7 @@ impl Survey {
             let zones = Vec::from_iter(survey.zones.clone()).join(", ");
             assumptions.push(format!("The region's zones are taken to be {zones}."));
         }
-        let is_in_region = |zone: &&String| zone.rsplit_once('-').is_some_and(|(region, _)| region == location.region);
+        let is_in_region = |zone: &&String| names::region_of(zone) == Some(&location.region);
         survey.zones.extend(settings.failure_domains.iter().filter(is_in_region).cloned());
 
         let (network, subnets) = (location.network(), existing_subnets(settings));

@@ -195,10 +195,8 @@ impl Settings {
         };
         let (api_id, api_rule) = self.layout.in_any_scope(scheme, Kind::ForwardingRule).into_iter().find_map(found)?;
         let ip = api_rule.ip()?;
-        let is_beside = |(id, rule): &(&Id, ForwardingRule)| {
-            id.scope == api_id.scope && rule.ip() == Some(ip) && self.mark.is_on(rule)
-        };
-        let rules = resources.all().filter(is_beside).map(|(_, rule)| rule).chain([api_rule]);
+        let is_beside = |(id, rule): &(&Id, ForwardingRule)| id.scope == api_id.scope && rule.ip() == Some(ip);
+        let rules = resources.marked(&self.mark).filter(is_beside).map(|(_, rule)| rule).chain([api_rule]);
         Some((ip, rules.flat_map(|rule| rule.port_ranges()).map(|range| *range.start()).collect()))
     }
 

@@ -34,7 +34,7 @@ impl IpRelease {
         let hosts = settings.advertised.iter().map(|its| its.host.as_str()).chain([published]);
         let names: BTreeSet<String> = hosts.filter(|host| endpoint::is_dns_name(host)).map(str::to_owned).collect();
         let (mut kept, mut released) = (BTreeSet::new(), BTreeSet::new());
-        for (id, rule) in survey.all::<ForwardingRule>().filter(|(_, rule)| settings.mark.is_on(rule)) {
+        for (id, rule) in survey.marked::<ForwardingRule>(&settings.mark) {
             let Some(ip) = rule.ip() else { continue };
             let stays = advertised::keeps_ip(wanted, settings, survey, survey.side_of(id), ip);
             if stays { &mut kept } else { &mut released }.insert(ip);

@@ -42,8 +42,8 @@ pub(super) fn check_ips_stay(wanted: &Wanted<Id>, settings: &Settings, survey: &
         };
         // An address that was deleted by hand is no edit that could be undone.
         let is_an_edit = !stays && survey.all().any(|(_, address)| has_it(address));
-        let leads_there = |records: &DnsRecords| settings.mark.is_on(records) && records.addresses().any(|it| it == ip);
-        if let Some((records, _)) = survey.all().find(|(_, records)| is_an_edit && leads_there(records)) {
+        let leads_there = |records: &DnsRecords| records.addresses().any(|it| it == ip);
+        if let Some((records, _)) = survey.marked(&settings.mark).find(|(_, it)| is_an_edit && leads_there(it)) {
             let message = format!(
                 "The DNS zone {} leads to {ip}, and this edit would take that IP from the {side} load balancer while \
                  clients have it cached. First {fix}.",
@@ -61,7 +61,7 @@ pub(super) fn cached_answers(
     settings: &Settings,
     survey: &Survey,
 ) -> BTreeMap<IpAddr, CachedAnswer> {
-    let records: Vec<DnsRecords> = survey.all().map(|(_, it)| it).filter(|it| settings.mark.is_on(it)).collect();
+    let records: Vec<DnsRecords> = survey.marked(&settings.mark).map(|(_, it)| it).collect();
     let rules: Vec<_> = our_rules(settings, survey).collect();
     let stays = |ip: IpAddr, side| {
         rules.iter().any(|(id, _, its)| *its == ip && wanted.contains(id))
@@ -143,6 +143,6 @@ fn keep_named_port(wanted: &mut Wanted<Id>, survey: &Survey, service: &BackendSe
 }
 
 fn our_rules<'a>(settings: &'a Settings, survey: &'a Survey) -> impl Iterator<Item = (&'a Id, ForwardingRule, IpAddr)> {
-    let ours = survey.all::<ForwardingRule>().filter(|(_, rule)| settings.mark.is_on(rule));
+    let ours = survey.marked::<ForwardingRule>(&settings.mark);
     ours.filter_map(|(id, rule)| rule.ip_of_any_family().map(|ip| (id, rule, ip)))
 }

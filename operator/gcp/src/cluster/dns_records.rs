@@ -43,8 +43,8 @@ pub(super) fn leads_elsewhere(settings: &Settings, survey: &Survey, records: &Id
         return false;
     };
     let theirs = settings.layout.balancer(target, Kind::ForwardingRule);
-    survey.all::<ForwardingRule>().any(|(id, rule)| {
+    survey.marked::<ForwardingRule>(&settings.mark).any(|(id, rule)| {
         let is_another = id.scope != theirs.scope || rule.is_internal() != (target == Scheme::Internal);
-        is_another && settings.mark.is_on(&rule) && found.ipv4.contains(&rule.ip_address)
+        is_another && found.ipv4.contains(&rule.ip_address)
     })
 }

@@ -29,7 +29,7 @@ fn needed_groups(
     promised: &BTreeSet<Id>,
 ) -> BTreeSet<Id> {
     let Settings { layout, mark, .. } = settings;
-    let existing = survey.all::<Group>().filter(|(_, group)| mark.is_on(group));
+    let existing = survey.marked::<Group>(mark);
     if settings.schemes.is_empty() {
         let foreign = survey.resources.iter().filter(|(id, body)| id.kind == Kind::BackendService && !mark.is_on(body));
         let used: BTreeSet<Id> = foreign.flat_map(|(id, body)| survey.uses(id, body)).collect();

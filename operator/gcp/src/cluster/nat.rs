@@ -108,9 +108,7 @@ pub(super) fn ips(location: &Location, resources: &impl Bodies) -> BTreeSet<Ipv4
     let routers = routers(location, resources);
     let serves = |id: &Id, address: &Address, (router_id, router): &(&Id, Router)| {
         let is_named = router.nats.iter().flat_map(|nat| &nat.nat_ips).any(|link| link.is(id));
-        is_named
-            || address.is_automatic_nat()
-                && address.users.iter().any(|user| Id::parse(user).as_ref() == Some(router_id))
+        is_named || address.is_automatic_nat() && address.user_ids().any(|user| user == **router_id)
     };
     let used = resources.all::<Address>().filter(|(id, address)| routers.iter().any(|it| serves(id, address, it)));
     used.filter_map(|(_, address)| address.ip()).collect()

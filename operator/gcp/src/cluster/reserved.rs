@@ -54,7 +54,7 @@ fn fault(settings: &Settings, survey: &Survey, scheme: Scheme, address: &Address
             && !ours.is_on(rule)
             && (!address.is_shareable() || ports.iter().any(|port| rule.listens_on(*port)))
     };
-    let vm = address.users.iter().filter_map(|link| Id::parse(link)).find(|user| user.kind == Kind::Instance);
+    let vm = address.user_ids().find(|user| user.kind == Kind::Instance);
     let user = survey.all().find(is_in_the_way).map(|(id, _)| id).or(vm.as_ref())?;
     Some(format!("is in use by {user}"))
 }

@@ -53,12 +53,11 @@ pub(super) fn hand_over<'a>(settings: &'a Settings, survey: &Survey) -> Result<C
 /// The old side then stays untouched, so it must already be able to share its groups with the new one.
 fn can_move_the_name(settings: &Settings, survey: &Survey, published: &Endpoint) -> bool {
     let Settings { mark, dns, .. } = settings;
-    let has_the_ip = |found: &DnsRecords| mark.is_on(found) && found.addresses().any(|ip| ip == published.address);
-    let binds_groups =
-        |found: &BackendService| mark.is_on(found) && found.backends.iter().any(Backend::balances_by_utilization);
+    let has_the_ip = |found: &DnsRecords| found.addresses().any(|ip| ip == published.address);
+    let binds_groups = |found: &BackendService| found.backends.iter().any(Backend::balances_by_utilization);
     !dns.records.is_empty()
-        && survey.all().any(|(_, found)| has_the_ip(&found))
-        && !survey.all().any(|(_, found)| binds_groups(&found))
+        && survey.marked(mark).any(|(_, found)| has_the_ip(&found))
+        && !survey.marked(mark).any(|(_, found)| binds_groups(&found))
 }
 
 /// Adds the prerequisites that no reference between resources shows.

@@ -27,7 +27,7 @@ body! {
 impl Compute {
     /// The VMs of a group that was seen to have this `size`, with those that it has yet to create or delete.
     pub(crate) async fn managed_instances(&self, group: &Id, size: usize) -> Result<Vec<ManagedInstance>, Error> {
-        let (mut pages, mut all) = (Pages::of(self, self.bare_method(group, LIST_MANAGED_INSTANCES)), Vec::new());
+        let (mut pages, mut all) = (Pages::of(self, self.method(group, LIST_MANAGED_INSTANCES)), Vec::new());
         let failed = |failure: Failure| failure.during(format!("list the VMs of {group}"));
         while let Some(page) = pages.next_reply().await.map_err(failed)? {
             all.extend(InstancesPage::from_json(&page).managed_instances);
@@ -38,17 +38,12 @@ impl Compute {
         }
         Ok(all)
     }
-
-    /// A call of a method that takes no body.
-    fn bare_method(&self, id: &Id, name: &str) -> Request {
-        Request::new(Method::POST, id.kind.collection(), name, self.url(&[id.segments(), vec![name]].concat()))
-    }
 }
 
 impl Writer<'_> {
     /// A smaller `size` would let the group choose which VMs go.
     pub async fn resize(&self, group: &Id, size: usize) -> Result<(), Error> {
-        let request = self.compute.bare_method(group, "resize").with_query("size", &size.to_string());
+        let request = self.compute.method(group, "resize").with_query("size", &size.to_string());
         self.write(group, &request).await.map_err(|failure| failure.during(format!("grow {group} to {size} VMs")))
     }
 
@@ -57,7 +52,7 @@ impl Writer<'_> {
         for batch in vms.chunks(VMS_PER_CALL) {
             let instances = batch.iter().map(Link::from).collect();
             let body = DeleteRequest { instances, skip_instances_on_validation_error: true }.into();
-            let written = self.write(group, &self.compute.method(group, "deleteInstances", &body)).await;
+            let written = self.write(group, &self.compute.method(group, "deleteInstances").with_body(&body)).await;
             written.map_err(|failure| failure.during(format!("delete VMs of {group}")))?;
         }
         Ok(())

@@ -6,9 +6,7 @@ use http::Method;
 use tokio::time::{Instant, sleep, timeout_at};
 use url::Url;
 
-use super::pages::{Pages, list_mask};
 use super::transport::{Request, pause};
-use super::unfinished::NEWEST;
 use super::{Compute, ErrorKind, Failure};
 use crate::Scope;
 use crate::body::Json;
@@ -96,10 +94,8 @@ impl Compute {
     async fn poll_once(&self, url: Url, operation: &Operation, earlier_polls: u32) -> Result<Operation, Failure> {
         if operation.is_deletion() && earlier_polls < POLLS_BY_LIST {
             let list = |compute: Self, url| async move {
-                let request = Request::new(Method::GET, "operations", "list", url)
-                    .with_query("orderBy", "creationTimestamp desc")
-                    .with_query("fields", &list_mask(&Operation::TYPE.names().collect::<Vec<_>>().join(",")));
-                let page = Pages::of(&compute, request).starting_with(NEWEST).next().await?;
+                let fields = Operation::TYPE.names().collect::<Vec<_>>().join(",");
+                let page = compute.newest_operations(url, &fields).next().await?;
                 Ok(page.iter().flatten().map(Operation::from_json).collect())
             };
             let mut scope = url.clone();

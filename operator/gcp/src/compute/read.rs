@@ -15,10 +15,9 @@ use super::transport::{Lists, Request};
 use super::{Compute, Error, ErrorKind, Failure, Listing};
 use crate::body::{Common, Json, body, read_or_default};
 use crate::description::Scopes;
-use crate::kinds::BackendService;
-use crate::kinds::Body;
 use crate::kinds::endpoint_group::Endpoint;
 use crate::kinds::group::Member;
+use crate::kinds::{BackendService, Body};
 use crate::shared_reads::Unindexed;
 use crate::{Id, Kind, Link};
 
@@ -173,7 +172,8 @@ impl Compute {
     }
 
     async fn list_members(&self, group: &Id) -> Result<BTreeSet<Id>, Failure> {
-        let request = self.method(group, "listInstances", &MembersRequest { instance_state: "ALL".into() }.into());
+        let request =
+            self.method(group, "listInstances").with_body(&MembersRequest { instance_state: "ALL".into() }.into());
         let members = Pages::of(self, request.with_query("fields", &list_mask("instance"))).all().await?;
         Ok(members.iter().filter_map(|member| Id::parse(&Member::from_json(member).instance)).collect())
     }
@@ -184,8 +184,9 @@ impl Compute {
     }
 
     async fn list_endpoints(&self, group: &Id) -> Result<BTreeSet<Id>, Failure> {
-        let request =
-            self.method(group, "listNetworkEndpoints", &EndpointsRequest { health_status: "SKIP".into() }.into());
+        let request = self
+            .method(group, "listNetworkEndpoints")
+            .with_body(&EndpointsRequest { health_status: "SKIP".into() }.into());
         let endpoints = Pages::of(self, request.with_query("fields", &list_mask("networkEndpoint"))).all().await?;
         let endpoints = endpoints.iter().map(|entry| ListedEndpoint::from_json(entry).network_endpoint);
         let vm = |endpoint: Endpoint| Id::new(Kind::Instance, &group.project, group.scope.clone(), endpoint.vm_name());
@@ -213,7 +214,7 @@ impl Compute {
     pub async fn health(&self, service: &Id) -> Result<Health, Error> {
         let backends = self.read::<BackendService>(service).await?.unwrap_or_default().backends;
         let reads = backends.into_iter().map(|backend| async {
-            let request = self.method(service, "getHealth", &HealthRequest { group: backend.group }.into());
+            let request = self.method(service, "getHealth").with_body(&HealthRequest { group: backend.group }.into());
             self.send(&request).await
         });
         let replies =
@@ -228,9 +229,9 @@ impl Compute {
     }
 
     /// A call of one of the resource's own methods.
-    pub(super) fn method(&self, id: &Id, name: &str, body: &Value) -> Request {
+    pub(super) fn method(&self, id: &Id, name: &str) -> Request {
         let url = self.url(&[id.segments(), vec![name]].concat());
-        Request::new(Method::POST, id.kind.collection(), name, url).with_body(body)
+        Request::new(Method::POST, id.kind.collection(), name, url)
     }
 
     pub(super) async fn fetch<T: Json + Default>(

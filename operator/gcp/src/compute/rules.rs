@@ -2,10 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use http::Method;
 use serde_json::Value;
 
-use super::transport::Request;
 use super::{Error, ErrorKind, Writer};
 use crate::Id;
 use crate::kinds::SecurityPolicy;
@@ -25,9 +23,7 @@ impl Writer<'_> {
     pub(super) async fn write_rules(&self, id: &Id, current: &Value, fields: &Value) -> Result<Value, Error> {
         let [current, wanted] = [current, fields].map(|policy| SecurityPolicy::from_json(policy).rules);
         for (edit, rule) in edits(current, &wanted) {
-            let verb: &str = edit.into();
-            let url = self.compute.url(&[id.segments(), vec![verb]].concat());
-            let mut request = Request::new(Method::POST, id.kind.collection(), verb, url);
+            let mut request = self.compute.method(id, edit.into());
             if edit != Edit::Add {
                 request = request.with_query("priority", &rule.priority.unwrap_or_default().to_string());
             }
@@ -36,7 +32,7 @@ impl Writer<'_> {
             }
             if let Err(mut failure) = self.write(id, &request).await {
                 // A call that was sent again after a lost reply is refused as invalid, since its first try worked.
-                if failure.kind == ErrorKind::Invalid && !failure.is_refusal() {
+                if failure.kind == ErrorKind::Invalid && !failure.is_refusal {
                     failure.kind = ErrorKind::Stale;
                 }
                 return Err(failure.during(format!("update {id}")));

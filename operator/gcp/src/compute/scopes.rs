@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::Scope;
+use crate::{Scope, names};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct SurveyScopes {
@@ -44,7 +44,7 @@ impl SurveyScopes {
 
 fn lies_in(inner: &Scope, outer: &Scope) -> bool {
     match (inner, outer) {
-        (Scope::Zone(zone), Scope::Region(region)) => zone.rsplit_once('-').is_some_and(|(its, _)| its == region),
+        (Scope::Zone(zone), Scope::Region(region)) => names::region_of(zone) == Some(region),
         _ => inner == outer,
     }
 }

@@ -19,14 +19,14 @@ use super::{Compute, Error, ErrorKind, Failure, SurveyScopes};
 use crate::operation::Operation;
 use crate::shared_reads::{Answer, LONGEST_GATHERING, Running};
 use crate::signature::Signature;
-use crate::{Id, Mark, Scope};
+use crate::{Id, Mark, Problem, Reason, Scope};
 
 /// No operation is expected to run for longer. The slowest of ours waits an hour for connections to drain.
 const LONGEST_OPERATION: TimeDelta = TimeDelta::hours(2);
 /// Allows for a list that lags, and for a clock that is ahead of Google's.
 const MARGIN: TimeDelta = TimeDelta::minutes(1);
 /// Read whatever their age. In a scope at rest, that is all.
-pub(super) const NEWEST: usize = 100;
+const NEWEST: usize = 100;
 /// A scope that is down may not answer at all.
 const OPTIONAL_SCOPE_DEADLINE: Duration = Duration::from_secs(4);
 
@@ -37,6 +37,12 @@ pub struct Unfinished(pub(crate) BTreeMap<Id, Vec<Operation>>);
 impl Unfinished {
     pub(crate) fn has(&self, id: &Id) -> bool {
         self.0.contains_key(id)
+    }
+
+    /// Holds up a takeover while an operation is running on one of `ids`.
+    pub(crate) fn check_idle<'a>(&self, ids: impl IntoIterator<Item = &'a Id>) -> Result<(), Problem> {
+        let Some(busy) = ids.into_iter().find(|id| self.has(id)) else { return Ok(()) };
+        Err(Problem::new(Reason::CloudBusy, format!("Waiting for an operation on {busy} to finish.")))
     }
 
     /// The targets of those that a writer signed by `mark` has started.
@@ -102,13 +108,18 @@ impl Compute {
         answer.map_err(|failure| failure.during(format!("list the operations in {scope} of project {project}")))
     }
 
+    /// These `fields` of the operations in a scope, newest first.
+    pub(super) fn newest_operations(&self, scope: Url, fields: &str) -> Pages<'_> {
+        let request = Request::new(Method::GET, "operations", "list", scope)
+            .with_query("orderBy", "creationTimestamp desc")
+            .with_query("fields", &list_mask(fields));
+        Pages::of(self, request).starting_with(NEWEST)
+    }
+
     async fn list_running(&self, url: Url) -> Result<Running, Failure> {
         let (finished_before, began) = (&self.shared().finished_before, Utc::now());
         let far_enough = finished_before.lock().get(&url).copied().unwrap_or_default().max(began - LONGEST_OPERATION);
-        let request = Request::new(Method::GET, "operations", "list", url.clone())
-            .with_query("orderBy", "creationTimestamp desc")
-            .with_query("fields", &list_mask(Operation::LISTED_FIELDS));
-        let mut pages = Pages::of(self, request).starting_with(NEWEST);
+        let mut pages = self.newest_operations(url.clone(), Operation::LISTED_FIELDS);
 
         let (mut running, mut oldest) = (Running::default(), began - MARGIN);
         while let Some(page) = pages.next().await? {

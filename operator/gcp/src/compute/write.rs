@@ -51,7 +51,7 @@ impl Cloud<Id> for Writer<'_> {
             Call::Patch | Call::PatchOnly(_) => {
                 self.request(id, Method::PATCH, &call.to_string()).with_body(&call.request(fields, current))
             }
-            Call::Method { name, .. } => self.compute.method(id, name, &call.request(fields, current)),
+            Call::Method { name, .. } => self.compute.method(id, name).with_body(&call.request(fields, current)),
         };
         let update = async {
             self.write(id, &request).await.map_err(|failure| failure.during(format!("update {id}")))?;
@@ -79,7 +79,7 @@ impl Cloud<Id> for Writer<'_> {
         let MemberCall { method, attempt } = if change == PartChange::Add { add } else { remove };
         for batch in parts.chunks(PARTS_PER_CALL) {
             let body = request(batch.iter().filter_map(Id::member_instance).map(|vm| vm.link()).collect());
-            let written = Box::pin(self.write(group, &self.compute.method(group, method, &body))).await;
+            let written = Box::pin(self.write(group, &self.compute.method(group, method).with_body(&body))).await;
             written.map_err(|failure| failure.during(format!("{attempt} {group}")))?;
         }
         Ok(())

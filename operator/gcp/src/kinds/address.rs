@@ -9,7 +9,7 @@ use plimsoll_engine::{Field, Schema};
 use crate::body::{Link, body, path};
 use crate::description::{Category, Description, Resource, Scopes};
 use crate::mark::OwnerKind::{GCPCluster, Service};
-use crate::ranges;
+use crate::{Id, ranges};
 
 body! {
     pub struct Address {
@@ -66,6 +66,11 @@ impl Address {
 
     pub fn ip_of_any_family(&self) -> Option<IpAddr> {
         self.address.parse().ok()
+    }
+
+    /// Those of its users whose kind has a description.
+    pub(crate) fn user_ids(&self) -> impl Iterator<Item = Id> {
+        self.users.iter().filter_map(|user| Id::parse(user))
     }
 
     pub fn is_internal(&self) -> bool {

@@ -56,7 +56,7 @@ impl BootImage {
     }
 
     /// The project's own family for a Kubernetes version.
-    pub async fn for_version(compute: &Compute, project: &str, version: Option<&str>) -> Result<Self, Problem> {
+    async fn for_version(compute: &Compute, project: &str, version: Option<&str>) -> Result<Self, Problem> {
         let not_found = |why: String| Problem::new(Reason::ImageNotFound, format!("No image is named, and {why}."));
         let mut numbers = version.unwrap_or_default().trim_start_matches('v').split('.').map(str::parse::<u32>);
         let (Some(Ok(major)), Some(Ok(minor))) = (numbers.next(), numbers.next()) else {

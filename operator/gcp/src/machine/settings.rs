@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use plimsoll_crds::{GCPClusterSpec, GCPMachineSpec};
 
 use super::Placement;
+use crate::adopted::capg_mark;
 use crate::cluster::Layout;
 use crate::labels::{self, Labels};
 use crate::{Mark, Problem, Role, names};
@@ -41,7 +42,7 @@ impl<'a> Settings<'a> {
         let mut user_labels = labels::checked("The GCPCluster's spec.additionalLabels", &cluster.additional_labels)?;
         user_labels.extend(labels::checked("spec.additionalLabels", &spec.additional_labels)?);
         let mut labels = user_labels.clone();
-        labels.insert(names::legal(&format!("capg-cluster-{}", layout.cluster)), "owned".to_owned());
+        labels.insert(names::legal(&capg_mark(&layout.cluster)), "owned".to_owned());
         labels.insert("capg-role".to_owned(), role.to_string());
 
         spec.additional_network_tags.iter().try_for_each(|tag| names::check("spec.additionalNetworkTags", tag))?;

@@ -12,9 +12,7 @@ impl Survey {
     /// The VM as an adopted resource, or nothing if its name is free.
     pub fn take_over(&self, placement: &Placement, mark: &Mark, cluster: &str) -> Result<Adopted, Problem> {
         let (id, label) = (placement.instance(), capg_mark(cluster));
-        if self.unfinished.has(&id) {
-            return Err(Problem::new(Reason::CloudBusy, format!("Waiting for an operation on {id} to finish.")));
-        }
+        self.unfinished.check_idle([&id])?;
         let Some(instance) = &self.instance else { return Ok(Adopted::default()) };
         mark.check_is_first_of_its_name(instance)?;
         let fault = match Mark::on(instance) {

@@ -15,7 +15,7 @@ pub struct Record {
 
 impl Record {
     pub fn paths(&self) -> BTreeSet<String> {
-        self.resources.iter().map(|id| id.segments().join("/")).collect()
+        self.resources.iter().map(Id::path).collect()
     }
 
     /// Those of `paths` that can be a pool's resources in `project`. Whose they are is for their marks to say.

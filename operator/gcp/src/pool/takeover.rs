@@ -31,9 +31,7 @@ pub async fn take_over(
     let Some(first) = groups.first() else { return Ok(Adopted::default()) };
     let scopes = SurveyScopes::default().with_needed(groups.iter().map(|id| id.scope.clone()));
     let (operations, _) = compute.begin_survey(&first.project, scopes).await?;
-    if let Some(busy) = operations.on_each(&groups).0.keys().next() {
-        return Err(Problem::new(Reason::CloudBusy, format!("Waiting for an operation on {busy} to finish.")));
-    }
+    operations.on_each(&groups).check_idle(&groups)?;
     let found = compute.get_all(groups).await?;
     for (id, group) in &found {
         if !is_capgs(compute, cluster, &mark.name, group).await? {

@@ -123,7 +123,8 @@ fn fits(id: &Id, address: &Address, asked: &Address) -> bool {
 fn choose_name(asked: &Address, settings: &Settings<'_>, survey: &Survey, family: IpFamily) -> Id {
     let rank = |id: &Id| {
         let Some(found) = survey.resources.read(id) else { return 2 };
-        let is_in_use = survey.marked::<ForwardingRule>(&settings.layout.mark).any(|(_, rule)| rule.is_on(&found));
+        let is_in_use =
+            survey.resources.marked::<ForwardingRule>(&settings.layout.mark).any(|(_, rule)| rule.is_on(&found));
         match (fits(id, &found, asked), is_in_use) {
             (true, true) => 0,
             (true, false) => 1,
@@ -161,8 +162,8 @@ fn first_rule(settings: &Settings<'_>, survey: &Survey) -> Option<Id> {
 }
 
 /// The subnet that an internal IPv4 address comes from, unless a named address brings its own.
-fn subnet(settings: &Settings<'_>) -> Option<Id> {
-    (settings.side == Side::Internal).then(|| settings.subnet.clone().unwrap_or_else(|| settings.node_subnet()))
+fn subnet(Settings { layout, side, subnet, .. }: &Settings<'_>) -> Option<Id> {
+    (*side == Side::Internal).then(|| subnet.clone().unwrap_or_else(|| layout.site.node_subnet()))
 }
 
 /// The user's address: the one that the annotation names, else the one that has `spec.loadBalancerIP`.

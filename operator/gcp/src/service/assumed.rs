@@ -17,7 +17,7 @@ impl Survey {
         let mut survey = Self::default();
         let has_ipv6 = request.families.contains(&IpFamily::IPv6);
         let ipv6_subnet = settings.ipv6_subnet.iter().filter(|_| has_ipv6);
-        for id in settings.subnet.iter().chain(ipv6_subnet).cloned().chain([settings.node_subnet()]) {
+        for id in settings.subnet.iter().chain(ipv6_subnet).cloned().chain([layout.site.node_subnet()]) {
             let subnet = Subnet {
                 stack_type: if has_ipv6 { "IPV4_IPV6" } else { "IPV4_ONLY" }.into(),
                 ipv6_access_type: settings.scheme(),

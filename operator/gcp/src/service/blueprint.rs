@@ -14,8 +14,8 @@ use super::site::Site;
 use super::survey::Survey;
 use super::{address, endpoints, families, firewall, load_balancer, probes};
 use crate::compute::ErrorKind;
-use crate::kinds::{Address, BackendService, Firewall, Subnet};
-use crate::{Bodies, Graphs, Id, Kind, Plan, Problem, Progress, Reason, subnets};
+use crate::kinds::{Address, BackendService, Firewall};
+use crate::{Bodies, Graphs, Id, Kind, Plan, Problem, Progress, Reason};
 
 #[derive(Debug)]
 pub struct Blueprint {
@@ -180,15 +180,10 @@ fn remarks(
 }
 
 fn check_subnets(settings: &Settings<'_>, survey: &Survey) -> Result<(), Problem> {
+    let site = settings.layout.site;
     let own = settings.subnet.clone().map(|id| (id, SUBNET));
-    for (id, source) in [(settings.node_subnet(), "the controller's --subnet")].into_iter().chain(own) {
-        let Some(subnet) = survey.resources.read::<Subnet>(&id) else {
-            let hint = survey.location_hint(&id);
-            let message = format!("{id} does not exist in project {}.{hint} Correct {source}.", id.project);
-            return Err(Problem::new(Reason::SubnetNotFound, message));
-        };
-        subnets::check_network(&id, &subnet, &settings.layout.site.network_id())?;
-        if !subnet.can_hold_vms() {
+    for (id, source) in [(site.node_subnet(), "the controller's --subnet")].into_iter().chain(own) {
+        if !survey.subnet(&id, site, source)?.can_hold_vms() {
             let message = format!("{id} is not a subnet for VMs. Correct {source}.");
             return Err(Problem::new(Reason::SubnetMismatch, message));
         }

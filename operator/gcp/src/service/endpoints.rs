@@ -20,7 +20,7 @@ impl Survey {
 
     /// The side and the policy of the existing load balancer, whatever its Service says by now.
     pub fn current_side_and_policy(&self, layout: &Layout<'_>) -> Option<(Side, Policy)> {
-        let (_, rule) = self.marked::<ForwardingRule>(&layout.mark).next()?;
+        let (_, rule) = self.resources.marked::<ForwardingRule>(&layout.mark).next()?;
         let side = if rule.load_balancing_scheme == "INTERNAL" { Side::Internal } else { Side::External };
         let service: BackendService = self.resources.read(&rule.backend_service.id()?)?;
         let check: HealthCheck = self.resources.read(&service.health_checks.first()?.id()?)?;
@@ -57,7 +57,7 @@ pub(super) fn groups(
     selection: &Selection,
     subset: &BTreeSet<Host>,
 ) -> BTreeMap<Id, Id> {
-    let first_subnet = layout.site.subnet_id(&layout.site.subnet);
+    let first_subnet = layout.site.node_subnet();
     let zones = selection.zones().into_iter().chain(subset.iter().map(|host| host.zone.as_str()));
     let first = zones.map(|zone| (layout.group(zone), first_subnet.clone()));
     let further = selection.nodes.values().chain(subset).filter_map(|host| {

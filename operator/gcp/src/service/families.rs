@@ -7,8 +7,8 @@ use super::address::{self, Frontend};
 use super::annotations::{SUBNET, TIER};
 use super::settings::{PREMIUM, Settings};
 use super::survey::Survey;
-use crate::kinds::{ForwardingRule, Subnet};
-use crate::{Bodies, Id, Problem, Reason, subnets};
+use crate::kinds::ForwardingRule;
+use crate::{Bodies, Id, Problem, Reason};
 
 /// Those of the Service's families that it gets, and a warning if it prefers one more.
 pub(super) fn served(settings: &Settings<'_>, survey: &Survey) -> Result<(Vec<IpFamily>, Option<String>), Problem> {
@@ -32,7 +32,7 @@ fn was_built_without_ipv6(Settings { layout, published, .. }: &Settings<'_>, sur
     let mut of_ipv6 = [Side::Internal, Side::External].into_iter().flat_map(|side| layout.ids_in(side, IpFamily::IPv6));
     let has_ipv6 = published.contains(&IpFamily::IPv6)
         || of_ipv6.any(|id| survey.resources.contains_key(&id) || survey.unfinished.has(&id));
-    let is_built = !published.is_empty() || survey.marked::<ForwardingRule>(&layout.mark).next().is_some();
+    let is_built = !published.is_empty() || survey.resources.marked::<ForwardingRule>(&layout.mark).next().is_some();
     is_built && !has_ipv6
 }
 
@@ -56,12 +56,7 @@ fn check_can_serve_ipv6(settings: &Settings<'_>, survey: &Survey) -> Result<(), 
     if address::named(settings, survey, IpFamily::IPv6).is_some() {
         return Ok(());
     }
-    let Some(subnet) = survey.resources.read::<Subnet>(id) else {
-        let hint = survey.location_hint(id);
-        let message = format!("{id} does not exist in project {}.{hint} Correct {SUBNET}.", id.project);
-        return Err(Problem::new(Reason::SubnetNotFound, message));
-    };
-    subnets::check_network(id, &subnet, &settings.layout.site.network_id())?;
+    let subnet = survey.subnet(id, settings.layout.site, SUBNET)?;
     let access = settings.scheme();
     if subnet.ipv6_access() == Some(access.as_str()) {
         return Ok(());

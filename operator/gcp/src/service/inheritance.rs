@@ -18,7 +18,7 @@ use crate::body::{Common, path};
 use crate::ccm::{BuiltFor, ClusterId};
 use crate::compute::{Compute, Error, Listing};
 use crate::kinds::ForwardingRule;
-use crate::{Id, Kind, Scope};
+use crate::{Bodies, Id, Kind, Scope};
 
 /// The kinds that use what load balancers share.
 const USERS: [Kind; 3] = [Kind::ForwardingRule, Kind::BackendService, Kind::TargetPool];
@@ -37,7 +37,7 @@ impl Predecessor {
 impl Survey {
     /// The forwarding rule that the cloud controller manager made, wherever it leads by now.
     pub(super) fn inherited_rule<'a>(&'a self, layout: &'a Layout<'_>) -> Option<(&'a Id, ForwardingRule)> {
-        self.marked(&layout.mark).find(|(id, _)| BuiltFor::named(id).is_some())
+        self.resources.marked(&layout.mark).find(|(id, _)| BuiltFor::named(id).is_some())
     }
 
     /// Adds what an adoption has yet to deal with, and a forwarding rule that one has kept.
@@ -55,7 +55,7 @@ impl Survey {
 
     /// A backend service of ours that no IPv4 rule of ours leads to may have such a rule. Other Services cost no call.
     pub(super) async fn add_kept_rule(&mut self, compute: &Compute, layout: &Layout<'_>) -> Result<(), Error> {
-        let rules = || self.marked::<ForwardingRule>(&layout.mark).filter(|(_, rule)| rule.ip().is_some());
+        let rules = || self.resources.marked::<ForwardingRule>(&layout.mark).filter(|(_, rule)| rule.ip().is_some());
         let has_a_rule = |id: &Id| rules().any(|(_, rule)| rule.backend_service.is(id));
         let mut services = Vec::from(external_services(layout));
         services.retain(|id| self.resources.contains_key(id) && !has_a_rule(id));

@@ -63,10 +63,11 @@ pub(super) fn add_backend_service(
 
 /// The groups that others have attached. They follow a change of protocol, but are never put on another side.
 fn foreign_backends(service: &Id, settings: &Settings<'_>, survey: &Survey) -> Vec<Backend> {
-    let ours = survey.marked::<BackendService>(&settings.layout.mark).filter(|(id, _)| settings.layout.could_name(id));
+    let layout = &settings.layout;
+    let ours = survey.resources.marked::<BackendService>(&layout.mark).filter(|(id, _)| layout.could_name(id));
     let on_this_side = ours.filter(|(_, found)| found.load_balancing_scheme == settings.scheme());
     let Some((_, mut found)) = on_this_side.max_by_key(|(id, _)| *id == service) else { return Vec::new() };
-    found.backends.retain(|backend| !backend.group.id().is_some_and(|group| settings.layout.could_name(&group)));
+    found.backends.retain(|backend| !backend.group.id().is_some_and(|group| layout.could_name(&group)));
     found.backends
 }
 

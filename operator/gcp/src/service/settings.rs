@@ -80,7 +80,7 @@ impl<'a> Settings<'a> {
             text(service, TIER).and_then(|tier| TIERS.into_iter().find(|known| known.eq_ignore_ascii_case(tier)));
         Ok(Self {
             addresses: addresses.map(address).collect::<Result<_, _>>()?,
-            ipv6_subnet: subnet.clone().unwrap_or_else(|| Ok(layout.site.subnet_id(&layout.site.subnet))),
+            ipv6_subnet: subnet.clone().unwrap_or_else(|| Ok(layout.site.node_subnet())),
             subnet: subnet.filter(|_| side == Side::Internal).transpose()?,
             weighting: (asks_for_weights(service) && request.policy == Policy::Local).then_some(match side {
                 Side::Internal => BackendService::WEIGHTED_INTERNAL,
@@ -121,10 +121,6 @@ impl<'a> Settings<'a> {
     /// The forwarding rules of one family.
     pub(super) fn rules(&self, family: IpFamily) -> BTreeSet<Id> {
         self.request.ports.keys().map(|protocol| self.layout.rule(self.side, family, *protocol)).collect()
-    }
-
-    pub(super) fn node_subnet(&self) -> Id {
-        self.layout.site.subnet_id(&self.layout.site.subnet)
     }
 
     /// The side as a load balancing scheme, and as a type of address.

@@ -62,6 +62,10 @@ impl Site {
         Id::new(Kind::Subnet, &self.host_project, Scope::Region(self.region.clone()), name)
     }
 
+    pub(super) fn node_subnet(&self) -> Id {
+        self.subnet_id(&self.subnet)
+    }
+
     pub(super) fn firewall_id(&self, name: String) -> Id {
         Id::new(Kind::Firewall, &self.host_project, Scope::Global, name)
     }
@@ -87,7 +91,7 @@ impl<'a> Vm<'a> {
     fn of(node: &'a Node) -> Option<Self> {
         let provider_id = node.spec.as_ref()?.provider_id.as_ref()?.strip_prefix("gce://")?;
         let [project, zone, name] = provider_id.split('/').collect::<Vec<_>>()[..] else { return None };
-        Some(Self { project, region: zone.rsplit_once('-')?.0, zone, name })
+        Some(Self { project, region: names::region_of(zone)?, zone, name })
     }
 }
 

@@ -15,8 +15,8 @@ use super::site::Site;
 use crate::body::{Common, path};
 use crate::ccm::{BuiltFor, LoadBalancerName};
 use crate::compute::{Compute, Error, ErrorKind, Listed, Listing, SurveyScopes, Unfinished};
-use crate::kinds::{Address, BackendService, Body, EndpointGroup, ForwardingRule};
-use crate::{Bodies, Id, Kind, Mark, OwnerKind, Scope, names};
+use crate::kinds::{Address, BackendService, EndpointGroup, ForwardingRule, Subnet};
+use crate::{Bodies, Id, Kind, Mark, OwnerKind, Problem, Reason, Scope, names, subnets};
 
 const NAME: &str = path::<Common>("name");
 
@@ -52,7 +52,7 @@ impl Survey {
             .chain(&settings.subnet)
             .chain(ipv6_subnet)
             .cloned()
-            .chain([settings.node_subnet()]);
+            .chain([layout.site.node_subnet()]);
         let named: BTreeSet<Id> = named.collect();
         // Reading each name would be most of a new Service's calls. Should the lists lag, an insert fails, and the
         // next pass does read them.
@@ -160,16 +160,12 @@ impl Survey {
         self.resources.iter().filter(|(_, body)| mark.is_on(body))
     }
 
-    pub(super) fn marked<'a, T: Body + 'a>(&'a self, mark: &'a Mark) -> impl Iterator<Item = (&'a Id, T)> {
-        self.resources.all().filter(|(_, body)| mark.is_on(body))
-    }
-
     /// The forwarding rules on the Service's side whose IP is that of no known address.
     pub(super) fn rules_without_address<'a>(
         &'a self,
         settings: &'a Settings<'a>,
     ) -> impl Iterator<Item = ForwardingRule> {
-        let rules = self.marked::<ForwardingRule>(&settings.layout.mark).map(|(_, rule)| rule);
+        let rules = self.resources.marked::<ForwardingRule>(&settings.layout.mark).map(|(_, rule)| rule);
         rules
             .filter(|rule| rule.ip_of_any_family().is_some() && rule.load_balancing_scheme == settings.scheme())
             .filter(|rule| !self.resources.all().any(|(_, address)| rule.is_on(&address)))
@@ -181,12 +177,22 @@ impl Survey {
 
     /// What uses an address, apart from the Service's own rules.
     pub(super) fn other_users(&self, address: &Address, layout: &Layout<'_>) -> BTreeSet<Id> {
-        let users = address.users.iter().filter_map(|user| Id::parse(user));
-        users.filter(|user| !layout.could_name(user) && !self.is_ours(user, layout)).collect()
+        address.user_ids().filter(|user| !layout.could_name(user) && !self.is_ours(user, layout)).collect()
     }
 
     pub(super) fn has_any(&self, layout: &Layout<'_>) -> bool {
         self.ours(&layout.mark).next().is_some()
+    }
+
+    /// A subnet that has to be in the cluster's network. `source` says where it was named.
+    pub(super) fn subnet(&self, id: &Id, site: &Site, source: &str) -> Result<Subnet, Problem> {
+        let Some(subnet) = self.resources.read(id) else {
+            let hint = self.location_hint(id);
+            let message = format!("{id} does not exist in project {}.{hint} Correct {source}.", id.project);
+            return Err(Problem::new(Reason::SubnetNotFound, message));
+        };
+        subnets::check_network(id, &subnet, &site.network_id())?;
+        Ok(subnet)
     }
 
     /// Says where else the name of a missing resource is found, as a sentence with a leading space. May be empty.
@@ -204,8 +210,9 @@ impl Survey {
             let owner = if layout.mark.is_on(body) { Owner::Us } else { Owner::Other };
             if owner == Owner::Us || wanted.contains(id) {
                 let rule = self.resources.read::<ForwardingRule>(id);
-                let held =
-                    rule.iter().flat_map(|rule| self.marked(&layout.mark).filter(|(_, address)| rule.is_on(address)));
+                let held = rule
+                    .iter()
+                    .flat_map(|rule| self.resources.marked(&layout.mark).filter(|(_, address)| rule.is_on(address)));
                 let holds = held.map(|(id, _)| id.clone()).collect();
                 observed.resources.insert(id.clone(), Found { body: body.clone(), owner, holds });
             }
@@ -241,7 +248,7 @@ impl Survey {
 
     /// The groups of further subnets. Their names follow from no spec, so a backend service makes up for a list that lags.
     fn further_groups(&self, layout: &Layout<'_>) -> BTreeSet<Id> {
-        let backends = self.marked::<BackendService>(&layout.mark).flat_map(|(_, service)| service.backends);
+        let backends = self.resources.marked::<BackendService>(&layout.mark).flat_map(|(_, service)| service.backends);
         let known = backends.filter_map(|backend| backend.group.id()).chain(self.resources.keys().cloned());
         known.filter(|id| layout.is_further_group(id)).collect()
     }
@@ -268,7 +275,7 @@ impl Survey {
 
     async fn with_endpoints(mut self, compute: &Compute, layout: &Layout<'_>) -> Result<Self, Error> {
         let groups: Vec<(Id, EndpointGroup)> =
-            self.marked(&layout.mark).map(|(id, group)| (id.clone(), group)).collect();
+            self.resources.marked(&layout.mark).map(|(id, group)| (id.clone(), group)).collect();
         let endpoints = try_join_all(groups.iter().map(|(id, _)| compute.endpoints(id)).collect::<Vec<_>>()).await?;
         for ((id, group), vms) in groups.iter().zip(endpoints) {
             let subnet = group.subnetwork.id().filter(|_| layout.is_further_group(id));

@@ -56,7 +56,7 @@ impl Survey {
         hosts: &BTreeSet<Host>,
         selection: &mut Selection,
     ) -> Result<Vec<String>, Error> {
-        let (network, first_subnet) = (site.network_id(), site.subnet_id(&site.subnet));
+        let (network, first_subnet) = (site.network_id(), site.node_subnet());
         let is_in_network = |vm: &Instance| vm.network_interfaces.first().is_some_and(|nic| nic.network.is(&network));
         let mut vms = read_vms(compute, site, hosts, is_in_network).await?;
         vms.retain(|_, vm| is_in_network(vm));
@@ -82,8 +82,9 @@ impl Survey {
         layout: &Layout<'_>,
         nodes: &BTreeSet<Host>,
     ) -> Result<(), Problem> {
-        let wanted = layout.site.subnet_id(&layout.site.subnet);
-        let groups = self.marked::<EndpointGroup>(&layout.mark).filter(|(id, _)| !layout.is_further_group(id));
+        let wanted = layout.site.node_subnet();
+        let groups =
+            self.resources.marked::<EndpointGroup>(&layout.mark).filter(|(id, _)| !layout.is_further_group(id));
         let subnets = groups.map(|(_, group)| group.subnetwork.id());
         let Some(present) = subnets.flatten().find(|subnet| *subnet != wanted) else { return Ok(()) };
         let is_elsewhere = |vm: &Instance| subnet_of(vm).as_ref() != Some(&present);
@@ -106,7 +107,7 @@ impl Survey {
         nodes: &BTreeSet<Host>,
     ) -> Result<(), Problem> {
         let new: BTreeSet<String> = layout.site.node_tags.iter().cloned().collect();
-        let rules = self.marked::<Firewall>(&layout.mark).chain(self.marked(&layout.shared_mark));
+        let rules = self.resources.marked::<Firewall>(&layout.mark).chain(self.resources.marked(&layout.shared_mark));
         let targets = rules.map(|(_, rule)| BTreeSet::from_iter(rule.target_tags));
         let old: BTreeSet<_> = targets.filter(|old| *old != new).collect();
         if old.is_empty() {

@@ -72,8 +72,8 @@ impl Selection<'_> {
         let region = self.location.regional();
         let addresses = list.iter().take_while(|found| found.id.kind == Kind::Address);
         let candidates = addresses.filter(|found| found.id.scope == region && found.id.name.starts_with("nat-auto-ip"));
-        let is_known = |user: &String| Id::parse(user).is_some_and(|router| survey.get(&router).is_some());
-        let used = candidates.filter(|found| Address::from_json(&found.body()).users.iter().any(is_known));
+        let is_known = |router: Id| survey.get(&router).is_some();
+        let used = candidates.filter(|found| Address::from_json(&found.body()).user_ids().any(is_known));
         used.map(|found| found.id.clone()).collect()
     }
 

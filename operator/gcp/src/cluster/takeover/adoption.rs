@@ -31,9 +31,7 @@ impl CapgCluster<'_> {
         approval: Approval<'_>,
     ) -> Result<Record, Problem> {
         let named = evidence::named(self, survey);
-        if let Some(busy) = named.iter().find(|id| survey.unfinished.has(id)) {
-            return Err(Problem::new(Reason::CloudBusy, format!("Waiting for an operation on {busy} to finish.")));
-        }
+        survey.unfinished.check_idle(&named)?;
         named.iter().filter_map(|id| survey.get(id)).try_for_each(|body| mark.check_is_first_of_its_name(body))?;
         let mut claims = self.claims(survey);
         let mut unproven = evidence::unproven(self, survey, &claims);

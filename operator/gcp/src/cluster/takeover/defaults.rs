@@ -6,6 +6,7 @@ use plimsoll_crds::Scheme;
 use plimsoll_engine::Wanted;
 
 use super::capg::api_port;
+use crate::cluster::firewall::BuiltIn;
 use crate::cluster::ports::MACHINE_CONFIG_PORT;
 use crate::cluster::{Settings, Survey};
 use crate::kinds::backend_service::Backend;
@@ -35,7 +36,7 @@ pub(in crate::cluster) fn keep_capgs_defaults(wanted: &mut Wanted<Id>, settings:
     }
 
     // Whoever reaches CAPG's internal load balancer today has a firewall rule already.
-    let clients = settings.layout.firewall(&format!("allow-{}-api-clients", settings.layout.cluster));
+    let clients = BuiltIn::ApiClients.id(&settings.layout);
     let is_asked_for = !settings.internal.allowed_source_ranges.is_empty();
     let is_ours = survey.bears(&clients, &settings.mark);
     if adopted_part::<Address>(settings, survey, Scheme::Internal).is_some() && !is_asked_for && !is_ours {
