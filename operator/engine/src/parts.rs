@@ -5,10 +5,10 @@
 //! someone else's, and survive.
 
 use std::collections::BTreeMap;
-use std::fmt::{self, Display, Formatter};
 
 use serde_json::{Value, json};
 
+use crate::diff::items;
 use crate::path;
 
 /// How the parts of a list are told apart.
@@ -19,21 +19,12 @@ pub struct List {
     pub nested: &'static [(&'static str, &'static List)],
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Edit {
     Add,
     Change,
     Remove,
-}
-
-impl Display for Edit {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Add => "add",
-            Self::Change => "change",
-            Self::Remove => "remove",
-        })
-    }
 }
 
 type Canonical = fn(&Value) -> Value;
@@ -63,7 +54,7 @@ impl List {
         wanted: &'a Value,
         canonical: Canonical,
     ) -> impl Iterator<Item = (&'a str, Edit)> {
-        let parts: BTreeMap<String, &Value> = parts_of(list).map(|part| (self.key_of(part), part)).collect();
+        let parts: BTreeMap<String, &Value> = items(list).iter().map(|part| (self.key_of(part), part)).collect();
         wanted.as_object().into_iter().flatten().filter_map(move |(key, patch)| {
             Some((key.as_str(), self.edit(parts.get(&key.to_lowercase()).copied(), patch, canonical)?))
         })
@@ -74,7 +65,7 @@ impl List {
         let patches = wanted.as_object().into_iter().flatten();
         let mut patches: BTreeMap<String, _> = patches.map(|(key, patch)| (key.to_lowercase(), (key, patch))).collect();
         let mut merged = Vec::new();
-        for part in parts_of(list) {
+        for part in items(list) {
             match patches.remove(&self.key_of(part)) {
                 Some((_, Value::Null)) => {}
                 Some((_, patch)) => merged.push(self.apply(part, patch)),
@@ -111,10 +102,6 @@ impl List {
     fn key_of(&self, part: &Value) -> String {
         part[self.key].as_str().unwrap_or_default().to_lowercase()
     }
-}
-
-fn parts_of(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 pub(crate) fn non_empty(value: &Value) -> Option<&Value> {

@@ -32,9 +32,7 @@ impl<Id: ResourceId> Wanted<Id> {
         self.borrowed.remove(&id);
         let replacement = id.schema().replacement;
         let node = Node { body, inputs: BTreeMap::new(), required: Vec::new(), owned: OwnedKeys::new(), replacement };
-        let slot = self.managed.entry(id).or_insert_with(|| node.clone());
-        *slot = node;
-        slot
+        self.managed.entry(id).insert_entry(node).into_mut()
     }
 
     /// Asks for a resource that must exist already and is never written. A managed resource stays managed.

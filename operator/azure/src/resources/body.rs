@@ -13,15 +13,12 @@ pub type Tags = BTreeMap<String, Option<String>>;
 /// Changes to a list, by the name of the entry. None removes it.
 pub type Edits<P> = BTreeMap<String, Option<Properties<P>>>;
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Resource<P> {
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub location: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub sku: Option<Sku>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub zones: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub tags: Option<Tags>,
     #[serde(skip_serializing)]
     pub etag: Option<String>,

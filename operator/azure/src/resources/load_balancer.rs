@@ -124,18 +124,18 @@ pub enum PartPatch {
     },
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Frontend {
-    #[serde(rename = "publicIPAddress", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "publicIPAddress")]
     pub public_ip: Option<Reference>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub subnet: Option<Reference>,
-    #[serde(rename = "privateIPAddress", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "privateIPAddress")]
     pub private_ip: Option<String>,
-    #[serde(rename = "privateIPAddressVersion", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "privateIPAddressVersion")]
     pub version: Option<String>,
-    #[serde(rename = "privateIPAllocationMethod", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "privateIPAllocationMethod")]
     pub allocation_method: Option<String>,
 }
 
@@ -197,5 +197,9 @@ impl Rule {
         let pools = self.pool.iter().chain(&self.pools).map(|part| (PartKind::Pool, part));
         let probe = self.probe.iter().map(|part| (PartKind::Probe, part));
         frontends.chain(pools).chain(probe).map(|(kind, part)| Key::new(kind, part.name()))
+    }
+
+    pub fn refers_to(&self, part: &Key) -> bool {
+        self.uses().any(|used| used == *part)
     }
 }

@@ -14,20 +14,18 @@ pub static DESCRIPTION: Description = Description {
     ..Description::of::<PublicIp>("public IP", NETWORK, "publicIPAddresses")
 };
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PublicIp {
-    #[serde(rename = "publicIPAllocationMethod", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "publicIPAllocationMethod")]
     pub allocation_method: Option<String>,
-    #[serde(rename = "publicIPAddressVersion", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "publicIPAddressVersion")]
     pub version: Option<String>,
-    #[serde(rename = "publicIPPrefix", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "publicIPPrefix")]
     pub prefix: Option<Reference>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub ip_tags: Option<Vec<IpTag>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub dns_settings: Option<DnsSettings>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub ip_address: Option<String>,
     /// The frontend or the interface that holds it.
     #[serde(skip_serializing)]
@@ -44,13 +42,12 @@ pub struct IpTag {
 }
 
 /// They are written whole, since they go with the label.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct DnsSettings {
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub domain_name_label: Option<String>,
     /// Azure derives it from the label.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub fqdn: Option<String>,
     #[serde(flatten)]
     pub others: Map<String, Value>,

@@ -54,7 +54,7 @@ fn prerequisites<Id: ResourceId>(
     };
     let mut all = BTreeMap::new();
     for (id, own) in steps {
-        let dependencies = wanted.managed.get(id).map(|node| node.dependencies(id)).unwrap_or_default();
+        let dependencies = wanted.dependencies(id).unwrap_or_default();
         for (place, (step, _)) in own.iter().enumerate() {
             let previous = place.checked_sub(1);
             let mut earlier: BTreeSet<Key<Id>> = previous.map(|place| (id.clone(), place)).into_iter().collect();
