@@ -65,7 +65,7 @@ impl Tokens {
     fn credential(&self, endpoints: &Endpoints) -> azure_core::Result<Arc<dyn TokenCredential>> {
         let latest = Config::load(&self.config.path, &self.config.site.cluster_name);
         let login = FixedHost { http: self.http.clone(), base: endpoints.login.clone() };
-        Ok(match latest.map_or_else(|_| self.config.login.identity.clone(), |config| config.login.identity) {
+        Ok(match latest.map_or_else(|_| self.config.identity.clone(), |config| config.identity) {
             Identity::Secret { tenant, client, secret } => {
                 let options = ClientSecretCredentialOptions { client_options: login.into_options() };
                 ClientSecretCredential::new(&tenant, client, secret, Some(options))?

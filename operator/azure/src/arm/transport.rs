@@ -57,7 +57,7 @@ impl Arm {
         Ok(Self {
             tokens: Tokens::new(config.clone(), http.clone(), builder().no_proxy().build()?, metadata),
             http,
-            place: config.login.place.clone(),
+            place: config.place.clone(),
             endpoints: OnceCell::new(),
             reads: RateLimiter::new("x-ms-ratelimit-remaining-subscription-reads", 25),
             writes: RateLimiter::new("x-ms-ratelimit-remaining-subscription-writes", 10),

@@ -14,12 +14,6 @@ const GOVERNMENT: [&str; 3] =
     ["management.usgovcloudapi.net", "login.microsoftonline.us", "management.core.usgovcloudapi.net"];
 
 #[derive(Clone, Debug)]
-pub struct Login {
-    pub place: Place,
-    pub identity: Identity,
-}
-
-#[derive(Clone, Debug)]
 pub enum Place {
     /// The hosts of Resource Manager, of the login, and of the tokens' audience.
     Known([&'static str; 3]),
@@ -43,13 +37,7 @@ pub enum Identity {
     },
 }
 
-impl Login {
-    pub(super) fn read(file: &File, variable: impl Fn(&str) -> Option<String>) -> Result<Self, String> {
-        Ok(Self { place: place(file)?, identity: identity(file, variable)? })
-    }
-}
-
-fn place(file: &File) -> Result<Place, String> {
+pub(super) fn place(file: &File) -> Result<Place, String> {
     if let Some(endpoint) = file.text("resourceManagerEndpoint")? {
         let resource_manager = secure_url(endpoint).map_err(|fix| format!("resourceManagerEndpoint {fix}"))?;
         return Ok(Place::Described { resource_manager, cloud: file.text("cloud")?.map(str::to_owned) });
@@ -64,7 +52,7 @@ fn place(file: &File) -> Result<Place, String> {
     file.choice("cloud", &clouds).map(Place::Known).map_err(|fix| format!("{fix}, or set resourceManagerEndpoint"))
 }
 
-fn identity(file: &File, variable: impl Fn(&str) -> Option<String>) -> Result<Identity, String> {
+pub(super) fn identity(file: &File, variable: impl Fn(&str) -> Option<String>) -> Result<Identity, String> {
     let variable = |name: &str| variable(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
     let setting = |key: &str, name: &str| Ok::<_, String>(variable(name).or(file.text(key)?.map(str::to_owned)));
     let required =

@@ -11,7 +11,7 @@ use plimsoll_service::Side;
 use serde_json::Value;
 
 use self::file::File;
-pub(crate) use self::login::{Identity, Login, Place, secure_url};
+pub(crate) use self::login::{Identity, Place, secure_url};
 use crate::{Group, Id, Kind};
 
 pub(crate) const KUBE_PROXY_PORT: u16 = 10256;
@@ -35,7 +35,8 @@ pub struct Config {
     pub site: Site,
     /// Says which keys have no effect.
     pub warnings: Vec<String>,
-    pub(crate) login: Login,
+    pub(crate) place: Place,
+    pub(crate) identity: Identity,
     pub(crate) path: PathBuf,
 }
 
@@ -100,7 +101,8 @@ impl Config {
         Ok(Self {
             site: Site::read(&file, cluster_name)?,
             warnings: inert.map(|(key, reason)| format!("{key} has no effect: {reason}")).collect(),
-            login: Login::read(&file, variable)?,
+            place: login::place(&file)?,
+            identity: login::identity(&file, variable)?,
             path: PathBuf::new(),
         })
     }
