@@ -39,11 +39,7 @@ impl<'a> Addresses<'a> {
         for (id, ip) in snapshot.resources.all::<PublicIp>() {
             let Some(name_prefix) = NamePrefix::within(id.name()) else { continue };
             // The Service that it was made for may have gone, and left it to one that shared the address.
-            let is_heir = |service: &ManagedService| {
-                !service.has_class
-                    && ip.properties.address().is_some_and(|address| service.published.contains(&address))
-                    && lists(ip, service)
-            };
+            let is_heir = |service: &ManagedService| !service.has_class && publishes(service, ip) && lists(ip, service);
             let is_inherited = listed_services(ip).is_some()
                 && (cluster.services.contains_key(&name_prefix)
                     || ip.tag(OWNER_TAG).is_none() && cluster.services.values().any(is_heir));
@@ -192,9 +188,7 @@ impl<'a> Addresses<'a> {
                     }
                     continue;
                 }
-                let had_it = |service: &&ManagedService| {
-                    ip.properties.address().is_some_and(|address| service.published.contains(&address))
-                };
+                let had_it = |service: &&ManagedService| publishes(service, ip);
                 let services = &builder.cluster.services;
                 let sharers = || services.values().filter(|_| !services.contains_key(name_prefix)).filter(had_it);
                 if sharers().any(|sharer| !sharer.is_leaving() && builder.is_on_hold(&sharer.name_prefix)) {
@@ -225,6 +219,10 @@ fn listed_services(ip: &Resource<PublicIp>) -> Option<&str> {
 
 fn lists(ip: &Resource<PublicIp>, service: &ManagedService) -> bool {
     listed_services(ip).unwrap_or_default().split(',').any(|title| title.trim() == service.title)
+}
+
+fn publishes(service: &ManagedService, ip: &Resource<PublicIp>) -> bool {
+    ip.properties.address().is_some_and(|address| service.published.contains(&address))
 }
 
 /// Azure refuses a write to a load balancer or its pools while one of its public IPs is changing.

@@ -159,6 +159,11 @@ impl<'a> Balancer<'a> {
         self.rules.iter().filter_map(|(key, rule)| Some((key, Listener::of(&rule.properties)?)))
     }
 
+    /// Those of the rules that are not ours.
+    pub fn foreign_listeners(&self) -> impl Iterator<Item = (&Key, Listener)> {
+        self.listeners().filter(|(key, _)| !self.name_prefixes.contains_key(key))
+    }
+
     pub fn listeners_of<'s>(&'s self, name_prefix: &'s NamePrefix) -> impl Iterator<Item = (&'s Key, Listener)> {
         self.rules_of(name_prefix).filter_map(|(key, rule)| Some((key, Listener::of(rule)?)))
     }
@@ -174,7 +179,7 @@ impl<'a> Balancer<'a> {
 
     /// Azure then wants the frontend's other rules to do without outbound SNAT.
     pub fn has_outbound_rule(&self, frontend: &Key) -> bool {
-        self.rules_of_kind(PartKind::OutboundRule).any(|(_, rule)| rule.uses().any(|used| used == *frontend))
+        self.rules_of_kind(PartKind::OutboundRule).any(|(_, rule)| rule.refers_to(frontend))
     }
 
     pub fn has(&self, part: &Part) -> bool {

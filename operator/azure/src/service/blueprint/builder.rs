@@ -95,6 +95,11 @@ impl<'a> Builder<'a> {
             || self.cluster.services.get(name_prefix).is_some_and(waits)
     }
 
+    /// Whether this pass builds what the Service's spec asks for.
+    pub fn is_served(&self, service: &ManagedService) -> bool {
+        service.settings().is_some() && !self.is_on_hold(&service.name_prefix)
+    }
+
     /// Whether the Service will not get what it asks for in the ordinary course of the next passes.
     pub fn is_stuck(&self, name_prefix: &NamePrefix) -> bool {
         let mut awaited =
@@ -168,8 +173,9 @@ impl<'a> Builder<'a> {
             State::Succeeded => {}
         }
         let differs = self.found.json(id).is_none_or(|found| !changed_fields(id, found, &body).is_empty());
-        if differs {
-            self.manage(id, body);
+        if differs && self.failures.of_resource(id).is_none() {
+            self.observe(id, Owner::Us);
+            self.wanted.manage(id.clone(), body);
         }
         differs
     }
@@ -191,7 +197,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    pub fn wait_for(&mut self, id: &Id) {
+    fn wait_for(&mut self, id: &Id) {
         self.observe(id, Owner::Other);
         self.observed.busy.insert(id.clone());
         self.wanted.borrow(id.clone());
@@ -212,13 +218,6 @@ impl<'a> Builder<'a> {
             wanted.insert(spelled.unwrap_or(key), value);
         }
         wanted
-    }
-
-    fn manage(&mut self, id: &Id, body: Value) {
-        if self.failures.of_resource(id).is_none() {
-            self.observe(id, Owner::Us);
-            self.wanted.manage(id.clone(), body);
-        }
     }
 
     fn observe(&mut self, id: &Id, owner: Owner) {

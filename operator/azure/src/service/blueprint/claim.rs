@@ -45,7 +45,7 @@ pub fn claimed_node_pools(cluster: &Cluster, balancer: &Balancer) -> BTreeSet<Ke
         balancer.document.is_some_and(|document| document.tag(&claim_tag(&cluster.site.cluster_name)).is_some());
     let our_rules =
         || balancer.rules_of_kind(PartKind::Rule).filter(|(key, _)| balancer.name_prefixes.contains_key(key));
-    let is_ours = |pool: &Key| is_tagged || our_rules().any(|(_, rule)| rule.uses().any(|used| used == *pool));
+    let is_ours = |pool: &Key| is_tagged || our_rules().any(|(_, rule)| rule.refers_to(pool));
     let pools = Family::BOTH.into_iter().map(|family| Key::new(PartKind::Pool, &node_pool(cluster.site, family)));
     pools.filter(|pool| balancer.parts.contains_key(pool) && is_ours(pool)).collect()
 }

@@ -34,7 +34,7 @@ fn internal_ports(builder: &Builder, internal: &Balancer, service: &ManagedServi
         let protocols = Protocol::FILTERED.into_iter().filter(|protocol| rule.carries(*protocol));
         ports.extend(protocols.map(|protocol| (protocol, *rule.ports.start())));
     }
-    if service.settings().is_some() && !builder.is_on_hold(&service.name_prefix) {
+    if builder.is_served(service) {
         ports.extend(asked_ports(&service.access));
     }
     // Nothing is gained by telling a Service that leaves of each port that it loses.
@@ -53,7 +53,7 @@ fn ip_groups(builder: &Builder, service: &ManagedService) -> Option<Record> {
 
 fn changed_documents(builder: &Builder, service: &ManagedService) -> Option<Record> {
     let (site, name_prefix, records) = (builder.cluster.site, &service.name_prefix, &service.records);
-    let is_served = service.settings().is_some() && !builder.is_on_hold(name_prefix);
+    let is_served = builder.is_served(service);
     let is_at_rest =
         is_served && builder.notes.get(name_prefix).is_none_or(|n| n.needs.is_empty() && n.leftovers.is_empty());
     let is_wanted = |id: &Id| {

@@ -116,8 +116,9 @@ impl<'a> Pool<'a> {
         builder.ask_within(&self.id, found, &Resource::new(change));
     }
 
-    pub fn has_machines(&self, machines: &Machines) -> bool {
-        has_machines(&self.id, self.found, machines)
+    /// Whether machines have to leave before it can list its addresses.
+    pub fn is_migrating(&self, machines: &Machines) -> bool {
+        matches!(self.members, Members::Addresses(_)) && has_machines(&self.id, self.found, machines)
     }
 }
 

@@ -54,20 +54,14 @@ impl Summary {
             notes.refusal.as_ref().or_else(|| waits_for.iter().find_map(|id| builder.failures.of_resource(id)));
         let working =
             desired.filter(|_| notes.needs.is_empty() && notes.refusal.is_none()).and_then(Desired::addresses);
+        let is_on_hold = builder.is_on_hold(&service.name_prefix);
+        let is_published = desired.map_or(is_on_hold && !service.published.is_empty(), Desired::is_published);
         let phase = match problem {
             Some(problem) => Phase::Failed(explained(builder, service, problem)),
-            None if service.is_leaving() && waits_for.is_empty() && !builder.is_on_hold(&service.name_prefix) => {
-                Phase::Gone
-            }
+            None if service.is_leaving() && waits_for.is_empty() && !is_on_hold => Phase::Gone,
             None if service.is_leaving() => Phase::Deleting,
             None if working.is_some() && waits_for.is_empty() => Phase::Ready,
-            None if desired.map_or(
-                builder.is_on_hold(&service.name_prefix) && !service.published.is_empty(),
-                Desired::is_published,
-            ) =>
-            {
-                Phase::Updating
-            }
+            None if is_published => Phase::Updating,
             None => Phase::Provisioning,
         };
         let is_served = |balancer: &Balancer| balancer.knows(&service.name_prefix) || balancer.serves(service);
@@ -86,15 +80,8 @@ impl Summary {
         let addresses = working.or(is_turned_down.then(Vec::new));
         let is_unchecked = problem.is_some() && problem == builder.snapshot.unread_machines.as_ref();
         let warnings = service.settings().map(|settings| settings.warnings.clone()).unwrap_or_default();
-        Self {
-            phase,
-            is_unchecked,
-            addresses,
-            waits_for,
-            remarks,
-            warnings,
-            records: due_records(builder, &balancers[1], service),
-        }
+        let records = due_records(builder, &balancers[1], service);
+        Self { phase, is_unchecked, addresses, waits_for, remarks, warnings, records }
     }
 }
 

@@ -129,9 +129,7 @@ impl<'a> BalancerUpdate<'a> {
                 Members::Machines(family) if can_be_joined && !changes.contains_key(&pool.id) => {
                     machines.fill(pool.id.clone(), family, pool.users.clone());
                 }
-                Members::Addresses(_) if pool.has_machines(machines) => {
-                    machines.empty(pool.id.clone(), pool.users.clone());
-                }
+                _ if pool.is_migrating(machines) => machines.empty(pool.id.clone(), pool.users.clone()),
                 _ => {}
             }
         }
@@ -168,7 +166,7 @@ impl<'a> BalancerUpdate<'a> {
     fn pool_changes(&self, builder: &mut Builder, machines: &Machines) -> BTreeMap<Id, PoolPatch> {
         let mut changes = BTreeMap::new();
         for (id, pool) in &self.pools {
-            let is_migrating = matches!(pool.members, Members::Addresses(_)) && pool.has_machines(machines);
+            let is_migrating = pool.is_migrating(machines);
             let change = pool.change(builder.cluster).filter(|_| !is_migrating);
             let is_empty = matches!(&pool.members, Members::Addresses(wanted) if wanted.is_empty());
             for user in &pool.users {
@@ -177,9 +175,9 @@ impl<'a> BalancerUpdate<'a> {
                 notes.remarks.extend((is_empty && pool.is_shared).then(|| format!("The {id} has no eligible node.")));
                 notes.remarks.extend(pool.remark.clone());
             }
-            changes.extend(
-                change.filter(|_| builder.failures.of_resource(id).is_none()).map(|change| (id.clone(), change)),
-            );
+            if let Some(change) = change.filter(|_| builder.failures.of_resource(id).is_none()) {
+                changes.insert(id.clone(), change);
+            }
         }
         changes
     }
@@ -189,12 +187,8 @@ impl<'a> BalancerUpdate<'a> {
     /// pool, and the next pass finds any that it did not take.
     fn write(&self, builder: &mut Builder, changes: &BTreeMap<Id, PoolPatch>) {
         let id = self.balancer.id;
-        let mut parts: BTreeMap<Key, Part> = self
-            .asked
-            .iter()
-            .filter(|(_, part)| !self.balancer.has(part))
-            .map(|(k, part)| (k.clone(), part.clone()))
-            .collect();
+        let mut parts = self.asked.clone();
+        parts.retain(|_, part| !self.balancer.has(part));
         let is_due = !parts.is_empty() || !self.dropped.is_empty();
         let is_settled = builder.state(id) == State::Succeeded;
         let stalls = builder.failures.of_resource(id).is_some();

@@ -68,19 +68,13 @@ pub fn pools_to_empty<'a>(builder: &Builder, balancer: &Balancer<'a>) -> Vec<Poo
             && (balancer.side == Side::External || clients.denies_others && !service.is_leaving());
         going.iter().any(|(_, old)| !is_guarded || shares_a_port(old))
     };
-    let pools = builder
-        .cluster
-        .services
-        .values()
-        .filter(stays_open)
-        .map(|service| Pool::emptied(builder.cluster, balancer, service));
+    let open = builder.cluster.services.values().filter(stays_open);
+    let mut pools: Vec<Pool> = open.map(|service| Pool::emptied(builder.cluster, balancer, service)).collect();
     // A refusal that passes by itself is not worth the Service's other ports, but it opens nothing again either.
+    pools.retain(|pool| {
+        pool.found.is_some_and(|found| !found.is_malformed) && (!is_passing || pool.change(builder.cluster).is_none())
+    });
     pools
-        .filter(|pool| {
-            pool.found.is_some_and(|found| !found.is_malformed)
-                && (!is_passing || pool.change(builder.cluster).is_none())
-        })
-        .collect()
 }
 
 /// Returns whether that is this pass's write.

@@ -78,10 +78,9 @@ fn is_inherited(
     (frontend, link): (&Key, &Resource<PrivateLink>),
     keeper: Option<&ManagedService>,
 ) -> bool {
-    let mut others = balancer.listeners().filter(|(key, _)| !balancer.name_prefixes.contains_key(key));
     link.tag(CLUSTER_TAG).is_some_and(|name| name.eq_ignore_ascii_case(&cluster.site.cluster_name))
         && link.tag(SERVICE_TAG).is_some()
         && link.properties.frontends.len() == 1
         && balancer.name_prefixes.contains_key(frontend)
-        && (keeper.is_some() || others.all(|(_, rule)| rule.frontend != *frontend))
+        && (keeper.is_some() || balancer.foreign_listeners().all(|(_, rule)| rule.frontend != *frontend))
 }

@@ -154,7 +154,7 @@ fn is_due(builder: &Builder, balancer: &Balancer, service: &ManagedService, is_c
     let shows_some = || !balancer.withdrawn(service).is_empty();
     let is_switching = service.access.side == Side::External && balancer.knows(name_prefix);
     // If the write that ends a switch fails, neither the status nor the document has the private address any more.
-    if is_switching && (is_closing || service.settings().is_some() && !builder.is_on_hold(name_prefix)) {
+    if is_switching && (is_closing || builder.is_served(service)) {
         return true;
     }
     if is_closing {
@@ -204,8 +204,7 @@ fn unused_ports(
 ) -> Vec<RangeInclusive<u16>> {
     let frontend = balancer.frontend_at(address);
     let is_on_it = |rule: &Listener| Some(&rule.frontend) == frontend;
-    let foreign =
-        balancer.listeners().filter(|(key, rule)| !balancer.name_prefixes.contains_key(key) && is_on_it(rule));
+    let foreign = balancer.foreign_listeners().filter(|(_, rule)| is_on_it(rule));
     let mut used: Vec<(u16, u16)> =
         foreign.filter(|(_, rule)| rule.carries(protocol)).map(|(_, rule)| rule.ports.into_inner()).collect();
     for service in builder.cluster.services.values() {

@@ -78,10 +78,7 @@ impl<'a> Security<'a> {
         }
         for family in service.families.iter().copied() {
             let pool = Key::new(PartKind::Pool, &pool_name(site, service, family));
-            if !balancer
-                .rules_of(name_prefix)
-                .any(|(_, rule)| !rule.enable_floating_ip && rule.uses().any(|used| used == pool))
-            {
+            if !balancer.rules_of(name_prefix).any(|(_, rule)| !rule.enable_floating_ip && rule.refers_to(&pool)) {
                 continue;
             }
             let receivers = receivers(builder, balancer, service, family);
@@ -105,18 +102,14 @@ impl<'a> Security<'a> {
             let Some(name_prefix) = builder.cluster.name_prefix_of(&name) else { continue };
             // A side's rules change after its load balancer, except that a Service that leaves closes at once.
             let (side, balancer) = (side_of(&name), builder.cluster.site.balancer(side_of(&name)));
+            let service = builder.cluster.services.get(&name_prefix);
             let may_serve = builder.found.unread.contains_key(balancer)
-                || builder
-                    .cluster
-                    .services
-                    .get(&name_prefix)
-                    .is_some_and(|service| builder.may_hide(balancer, service));
+                || service.is_some_and(|service| builder.may_hide(balancer, service));
             let waits =
                 |notes: &Notes| notes.needs.contains(balancer) || rule.denies() && notes.leftovers.contains(balancer);
             let is_behind = rule.denies() && may_serve || builder.notes.get(&name_prefix).is_some_and(waits);
             let is_kept = kept[usize::from(side == Side::Internal)].contains(&name_prefix);
-            let is_managed =
-                builder.cluster.services.contains_key(&name_prefix) && !builder.cluster.is_held_still(&name_prefix);
+            let is_managed = service.is_some() && !builder.cluster.is_held_still(&name_prefix);
             if is_temporary(&name) && is_managed || !is_kept && !is_behind {
                 self.rules.remove(&name);
                 if is_kept || builder.is_on_hold(&name_prefix) {

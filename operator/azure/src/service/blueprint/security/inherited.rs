@@ -187,11 +187,10 @@ fn users_of_nodes<'a>(builder: &Builder<'a>, balancers: &'a [Balancer; 2]) -> Us
         let mut rules = balancers.iter().flat_map(|balancer| balancer.listeners_of(&service.name_prefix));
         service.settings().is_some() || service.is_leaving() || rules.any(|(_, rule)| !rule.floats)
     });
-    let of_the_old_controller = balancers.iter().flat_map(|balancer| {
-        balancer
-            .listeners()
-            .filter(|(key, _)| NamePrefix::within(&key.name).is_some() && !balancer.name_prefixes.contains_key(key))
-    });
+    let of_the_old_controller = balancers
+        .iter()
+        .flat_map(Balancer::foreign_listeners)
+        .filter(|(key, _)| NamePrefix::within(&key.name).is_some());
     Users {
         services: services.map(|service| (service, home(balancers, service))).collect(),
         foreign: of_the_old_controller.map(|(_, rule)| rule).filter(|rule| !rule.floats).collect(),
