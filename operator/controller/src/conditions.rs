@@ -129,10 +129,6 @@ impl ConditionState {
         self.status != Status::Unknown
             && !matches!(self.reason.parse(), Ok(ProvisionedByCapg | AwaitingApproval | WaitingForDns))
     }
-
-    pub fn paused(is_paused: bool) -> Self {
-        if is_paused { Self::yes(Reason::Paused) } else { Self::no(Reason::NotPaused) }
-    }
 }
 
 pub trait HasConditions {
@@ -191,6 +187,18 @@ impl Conditions<'_> {
             None if kind == Type::Ready => self.list.insert(0, condition),
             None => self.list.push(condition),
         }
+    }
+
+    /// The object is neither paused nor being deleted.
+    pub fn set_active(&mut self) {
+        self.set(Type::Paused, ConditionState::no(Reason::NotPaused));
+        self.set(Type::Deleting, ConditionState::no(Reason::NotDeleting));
+    }
+
+    /// `Deleting` takes the reason and message of `not_ready`.
+    pub fn set_deleting(&mut self, not_ready: ConditionState) {
+        self.set(Type::Paused, ConditionState::no(Reason::NotPaused));
+        self.set(Type::Deleting, ConditionState { status: Status::True, ..not_ready });
     }
 
     pub fn set_if_absent(&mut self, kind: Type, state: ConditionState) {

@@ -15,7 +15,6 @@ use serde_json::{Value, json};
 
 use crate::capi::{self, Cluster};
 use crate::conditions::{ConditionState, HasConditions, Reason, Status, Type};
-use crate::google::Connection;
 use crate::kubernetes::{Guarded, Handle, Object, decoded, readiness};
 use crate::provider::{Caches, Context};
 use crate::reconciler::{PassError, PassOutcome, Reconcile, Reconciler, error_policy, reconcile};
@@ -104,11 +103,9 @@ async fn check_in_cloud(
     infrastructure: &GCPCluster,
     spec: &GCPMachineSpec,
 ) -> Result<TemplateCheck, Problem> {
-    let (cluster, namespace) = (&infrastructure.spec, infrastructure.namespace().unwrap_or_default());
-    Location::of(cluster).check()?;
-    let compute = context.access.compute(&namespace, &Connection::of(cluster), &cluster.project).await?;
+    let compute = context.access.for_cluster(infrastructure, &Location::of(&infrastructure.spec)).await?;
     let zones = zones_of(&compute, infrastructure, None).await?;
-    Ok(TemplateCheck::run(&compute, cluster, zones, spec).await)
+    Ok(TemplateCheck::run(&compute, &infrastructure.spec, zones, spec).await)
 }
 
 /// A template is looked at again whatever the outcome, since images and subnets come and go.

@@ -10,14 +10,14 @@ use plimsoll_crds::GCPCluster;
 use plimsoll_engine::{Outcome, Step};
 use plimsoll_gcp::cleanup::{Inventory, Removal, Sighting, Subject};
 use plimsoll_gcp::cluster::Location;
-use plimsoll_gcp::compute::{Compute, ErrorKind, Writer};
+use plimsoll_gcp::compute::{ErrorKind, Writer};
 use plimsoll_gcp::{Id, Mark, Plan, Progress};
 use tokio::time::{Instant, sleep};
 
 use super::{left_standing, status};
 use crate::capi::{self, Cluster};
 use crate::conditions::Reason;
-use crate::google::{Access, Connection, Execution, Preview, failure_of, under_way};
+use crate::google::{Access, Preview, failure_of, in_progress};
 use crate::kubernetes::{Handle, annotation, decoded};
 use crate::provider::Context;
 use crate::reconciler::PassError;
@@ -28,7 +28,6 @@ use crate::record::cluster as record;
 const TIME_TO_LET_GO: Duration = Duration::from_secs(5);
 
 /// How a cleanup has ended.
-#[derive(Default)]
 pub struct Cleaned {
     pub deleted: BTreeSet<Id>,
     /// Sentences on what stays.
@@ -46,8 +45,8 @@ pub async fn run(
 ) -> Result<Option<Cleaned>, PassError> {
     let object = &handle.object;
     let namesake = context.caches.gcp_clusters.store.find(|it| decoded(it).is_some_and(|it| are_namesakes(it, object)));
-    let mut subject = Subject { has_namesake: namesake.is_some(), ..subject(object, location)? };
-    let compute = compute(&context.access, object, location).await?;
+    let mut subject = subject(object, location, namesake.is_some())?;
+    let compute = context.access.for_cluster(object, location).await?;
     let (mut deleted, mut refused, mut has_paused) = (BTreeSet::new(), BTreeMap::new(), false);
     loop {
         let evidence = record::evidence(&handle.object);
@@ -58,16 +57,11 @@ pub async fn run(
             return Ok(Some(Cleaned { deleted, notes: left_standing::after(&removal) }));
         }
         record::save_evidence(handle, &removal.evidence).await?;
-        let execution = Execution {
-            manager: &context.manager,
-            is_current: context.caches.is_current(&context.caches.gcp_clusters, cluster),
-            plan,
-            observed: &removal.graphs.observed,
-            writer: Writer::new(&compute, &unfinished),
-            is_repair: false,
-        };
+        let writer = Writer::new(&compute, &unfinished);
+        let execution =
+            context.execution(&context.caches.gcp_clusters, cluster, plan, &removal.graphs.observed, writer);
         let describe = |status: &mut _, generation, now: &Progress| {
-            status::deleting(status, generation, Reason::Deleting, &under_way(plan, now, |_| true).unwrap_or_default());
+            status::deleting(status, generation, in_progress(Reason::Deleting, plan, now));
         };
         let progress = execution.run(handle, describe).await;
 
@@ -132,8 +126,8 @@ pub async fn preview(
     vms: &BTreeSet<Id>,
 ) -> Result<Preview, Problem> {
     let has_namesake = fleet.iter().any(|other| are_namesakes(other, object));
-    let mut subject = Subject { has_namesake, ..subject(object, location)? };
-    let (compute, mut evidence) = (compute(access, object, location).await?, record::evidence(object));
+    let mut subject = subject(object, location, has_namesake)?;
+    let (compute, mut evidence) = (access.for_cluster(object, location).await?, record::evidence(object));
     if !vms.is_empty() {
         evidence = Sighting::take(&compute, location, &evidence).await?.evidence(&evidence, vms);
     }
@@ -143,19 +137,14 @@ pub async fn preview(
     Ok(Preview { graphs: removal.graphs, plan: removal.plan, remarks })
 }
 
-async fn compute(access: &Access, object: &GCPCluster, location: &Location) -> Result<Compute, Problem> {
-    location.check()?;
-    access.compute(&object.namespace().unwrap_or_default(), &Connection::of(&object.spec), &location.project).await
-}
-
-fn subject(object: &GCPCluster, location: &Location) -> Result<Subject, Problem> {
+fn subject(object: &GCPCluster, location: &Location, has_namesake: bool) -> Result<Subject, Problem> {
     let may_have_had_vms =
         annotation(object.meta(), ENDPOINT).is_some() || object.status.as_ref().is_some_and(status::has_served);
     Ok(Subject {
         location: location.clone(),
         name: record::layout_of(object, location.clone()).cluster,
         since: object.creation_timestamp().filter(|_| may_have_had_vms).map(|created| created.0.as_second()),
-        has_namesake: false,
+        has_namesake,
         manages_host_rules: record::for_teardown(object)?.used.host_project_rules,
         policy: object.spec.cloud_controller_cleanup.unwrap_or_default(),
     })

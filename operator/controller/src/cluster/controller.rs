@@ -81,7 +81,7 @@ impl Reconcile<GCPCluster> for Context {
         }
         let cluster = self.caches.owning_cluster(&metadata);
         if capi::is_paused(&metadata, cluster.as_ref()) {
-            handle.set_condition(Type::Paused, Some(ConditionState::paused(true)));
+            handle.set_condition(Type::Paused, Some(ConditionState::yes(Reason::Paused)));
             return Ok(PassOutcome::Waiting);
         }
         if handle.is_deleting() {
@@ -107,7 +107,7 @@ impl Reconcile<GCPCluster> for Context {
         handle
             .report_problem(problem, |status, generation| {
                 if is_deleting {
-                    status::deletion_failed(status, generation, problem);
+                    status::deleting(status, generation, ConditionState::of(problem, false));
                 } else {
                     status::refused(status, generation, problem, was_published || status::has_served(status));
                 }

@@ -16,9 +16,9 @@ use super::related::{neighbours, remaining_machines};
 use super::teardown::TeardownPlan;
 use super::{cleanup, left_standing, status, takeover};
 use crate::capi::Cluster;
-use crate::conditions::Reason;
+use crate::conditions::{ConditionState, Reason};
 use crate::credentials;
-use crate::google::{Execution, failure_of, is_finished, under_way};
+use crate::google::{Execution, failure_of, in_progress, is_finished};
 use crate::kubernetes::{Event, Handle, decoded};
 use crate::provider::Context;
 use crate::reconciler::{PassError, PassOutcome};
@@ -53,19 +53,14 @@ pub async fn pass(
     if let Some(first) = others.pop_first() {
         let message =
             format!("Waiting for GCPMachine {first} and {} more to be deleted. Delete the Cluster.", others.len());
-        handle
-            .report(|status, generation| status::deleting(status, generation, Reason::WaitingForMachines, &message))
-            .await?;
+        report_waiting(handle, message).await?;
         // No event tells of another shard's machine.
         let is_shard = !context.options.watch_filter.is_empty();
         return Ok(if is_shard { PassOutcome::WaitingUpTo(context.options.poll_period) } else { PassOutcome::Waiting });
     }
 
     if let Some(pool) = crate::pool::first_with_resources(context, handle.object.meta()) {
-        let message = format!("Waiting for GCPMachinePool {pool} to be deleted. Delete the Cluster.");
-        handle
-            .report(|status, generation| status::deleting(status, generation, Reason::WaitingForMachines, &message))
-            .await?;
+        report_waiting(handle, format!("Waiting for GCPMachinePool {pool} to be deleted. Delete the Cluster.")).await?;
         return Ok(PassOutcome::WaitingUpTo(BETWEEN_LOOKS_AT_POOLS));
     }
 
@@ -79,16 +74,9 @@ pub async fn pass(
             since = gather(context, &handle.object).await;
         }
         let neighbours = neighbours(context, &handle.object);
-        let found = TeardownPlan::survey_without(
-            &context.access,
-            &handle.object,
-            &neighbours,
-            &mark,
-            &location,
-            &deleted,
-            since,
-        )
-        .await?;
+        let found =
+            TeardownPlan::survey(&context.access, &handle.object, &neighbours, &mark, &location, &deleted, since)
+                .await?;
         let progress = execute(context, handle, cluster, &mark, &found).await?;
         if let Some(leftovers) = leftovers(&found.teardown, &found.plan, &progress)? {
             for note in cleaned.notes.into_iter().map(|note| Event::Warning(LEFT_STANDING, note)).chain(leftovers) {
@@ -103,6 +91,11 @@ pub async fn pass(
         deleted.extend(found.plan.actions.into_iter().map(|action| action.target));
         is_confirming = true;
     }
+}
+
+async fn report_waiting(handle: &mut Handle<GCPCluster>, message: String) -> kube::Result<()> {
+    let waiting = ConditionState::no(Reason::WaitingForMachines).saying(message);
+    handle.report(|status, generation| status::deleting(status, generation, waiting)).await
 }
 
 /// Clusters that are deleted together read their project at the same moment, and so share those calls.
@@ -125,16 +118,10 @@ async fn execute(
     mark: &Mark,
     TeardownPlan { compute, unfinished, teardown, plan }: &TeardownPlan,
 ) -> Result<Progress, Problem> {
-    let execution = Execution {
-        manager: &context.manager,
-        is_current: context.caches.is_current(&context.caches.gcp_clusters, cluster),
-        plan,
-        observed: &teardown.graphs.observed,
-        writer: Writer::new(compute, unfinished).signed_by(mark),
-        is_repair: false,
-    };
+    let writer = Writer::new(compute, unfinished).signed_by(mark);
+    let execution = context.execution(&context.caches.gcp_clusters, cluster, plan, &teardown.graphs.observed, writer);
     let describe = |status: &mut _, generation, now: &Progress| {
-        status::deleting(status, generation, Reason::Deleting, &under_way(plan, now, |_| true).unwrap_or_default());
+        status::deleting(status, generation, in_progress(Reason::Deleting, plan, now));
     };
     let progress = execution.run(handle, describe).await;
 

@@ -13,7 +13,6 @@ use super::related::has_members;
 
 use crate::capi;
 use crate::conditions::{self, ConditionState, HasConditions, Type};
-use crate::google::Connection;
 use crate::kubernetes::{Handle, decoded};
 use crate::metrics::Backends;
 use crate::provider::Context;
@@ -33,9 +32,7 @@ pub fn needs_polls(context: &Context, object: &GCPCluster) -> bool {
 pub async fn poll(context: &Context, handle: &mut Handle<GCPCluster>) -> kube::Result<()> {
     let layout = record::layout_of(&handle.object, Location::of(&handle.object.spec));
     let reading = async {
-        layout.location.check()?;
-        let connection = Connection::of(&handle.object.spec);
-        let compute = context.access.compute(handle.namespace(), &connection, &layout.location.project).await?;
+        let compute = context.access.for_cluster(&handle.object, &layout.location).await?;
         read(&compute, &layout, &handle.object).await
     };
     let reading = reading.await;

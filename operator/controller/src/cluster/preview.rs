@@ -14,7 +14,7 @@ use super::related::neighbours_among;
 use super::teardown::TeardownPlan;
 use super::{allow_list, cleanup, deletion, left_standing, provision, takeover};
 use crate::capi::{self, Cluster};
-use crate::google::{Access, Connection, Preview, STAND_IN_OWNER_ID};
+use crate::google::{Access, Preview};
 use crate::machine;
 use crate::record::machine::recorded_group;
 use crate::record::{Ownership, adoption, cluster as record};
@@ -72,7 +72,7 @@ impl ClusterScope {
             return Ok(None);
         }
         let Some(location) = deletion::built_in(object)? else { return Ok(None) };
-        let mark = object.mark().ok().flatten().unwrap_or_else(|| object.mark_with(STAND_IN_OWNER_ID));
+        let mark = object.mark().ok().flatten().unwrap_or_else(|| object.stand_in_mark());
         cleanup::preview(access, object, fleet, &mark, &location, vms).await.map(Some)
     }
 
@@ -96,7 +96,7 @@ impl ClusterScope {
 
     /// The settings of the first pass over the object.
     pub fn settings_as_new(&self) -> Result<Settings, Problem> {
-        let mark = self.object.mark_with(STAND_IN_OWNER_ID);
+        let mark = self.object.stand_in_mark();
         provision::settings(&self.object, &self.cluster, mark, Record::default())
     }
 
@@ -123,7 +123,7 @@ impl ClusterScope {
     }
 
     async fn provision(&self, access: &Access) -> Result<Preview, Problem> {
-        let mark = self.object.mark()?.unwrap_or_else(|| self.object.mark_with(STAND_IN_OWNER_ID));
+        let mark = self.object.mark()?.unwrap_or_else(|| self.object.stand_in_mark());
         let mut record = record::read(&self.object)?;
         if let Some(recorded) = record.location.as_ref().filter(|at| **at != Location::of(&self.object.spec)) {
             if record.endpoint.is_some()
@@ -134,8 +134,7 @@ impl ClusterScope {
             record = Record::default();
         }
         let mut settings = provision::settings(&self.object, &self.cluster, mark, record)?;
-        let connection = Connection::of(&self.object.spec);
-        let compute = access.compute(&settings.mark.namespace, &connection, &settings.layout.location.project).await?;
+        let compute = access.for_cluster(&self.object, &settings.layout.location).await?;
         if settings.needs_node_ips() {
             let (machines, of_pools) = (Vec::from_iter(&self.machines), Vec::from_iter(&self.pool_machines));
             settings = settings.with_machine_ips(allow_list::public_ips(&compute, &machines, &of_pools).await?);
@@ -182,7 +181,7 @@ impl ClusterScope {
         gone: &BTreeSet<Id>,
     ) -> Result<Preview, Problem> {
         let TeardownPlan { teardown: Teardown { graphs, kept, .. }, plan, .. } =
-            TeardownPlan::survey_without(access, &self.object, &self.neighbours(), mark, location, gone, None).await?;
+            TeardownPlan::survey(access, &self.object, &self.neighbours(), mark, location, gone, None).await?;
         let remarks = kept.iter().flat_map(|(id, holders)| left_standing::because_of(id, holders)).map(|it| it + ".");
         Ok(Preview { plan, graphs, remarks: remarks.collect() })
     }

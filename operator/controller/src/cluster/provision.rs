@@ -3,7 +3,7 @@
 //! `Settings::new` validates the spec, `Survey::take` reads the cloud, `Blueprint::build` lists what should exist,
 //! `into_plan` compares the two, and `Execution::run` makes the calls through `Writer`. Each returns to [`pass`].
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kube::Resource;
 use plimsoll_cloud::{Problem, Reason};
@@ -19,7 +19,7 @@ use super::teardown::TeardownPlan;
 use super::{dns, endpoint, health, prerequisites, takeover};
 use crate::capi::Cluster;
 use crate::credentials;
-use crate::google::{Connection, Execution, final_failure, is_finished, reader};
+use crate::google::{final_failure, is_finished, reader};
 use crate::kubernetes::{Event, Handle};
 use crate::provider::Context;
 use crate::reconciler::{PassError, PassOutcome};
@@ -33,8 +33,7 @@ pub async fn pass(
     // Resolve
     let is_repair = handle.was_ready();
     let (mut settings, mut record) = Box::pin(resolve(context, handle, cluster)).await?;
-    let connection = Connection::of(&handle.object.spec);
-    let compute = context.access.compute(handle.namespace(), &connection, &settings.layout.location.project).await?;
+    let compute = context.access.for_cluster(&handle.object, &settings.layout.location).await?;
     if settings.needs_node_ips() {
         settings = settings.with_machine_ips(Box::pin(machine_ips(context, &handle.object, &compute)).await?);
     }
@@ -70,14 +69,10 @@ pub async fn pass(
     let contract = context.caches.contract();
     let report =
         Report { settings: &settings, blueprint: &blueprint, plan: &plan, contract, unapproved: unapproved.as_ref() };
-    let execution = Execution {
-        manager: &context.manager,
-        is_current: context.caches.is_current(&context.caches.gcp_clusters, Some(cluster)),
-        plan: &plan,
-        observed: &blueprint.graphs.observed,
-        writer: Writer::new(&compute, &unfinished).signed_by(&settings.mark),
-        is_repair,
-    };
+    let writer = Writer::new(&compute, &unfinished).signed_by(&settings.mark);
+    let mut execution =
+        context.execution(&context.caches.gcp_clusters, Some(cluster), &plan, &blueprint.graphs.observed, writer);
+    execution.is_repair = is_repair;
     let published = record.endpoint.clone();
     let progress = if unapproved.is_some() {
         Progress::before(&plan, &blueprint.graphs.observed)
@@ -136,7 +131,9 @@ async fn check_nothing_was_built(
 ) -> Result<(), PassError> {
     if record.endpoint.is_none() {
         let neighbours = neighbours(context, &handle.object);
-        let found = TeardownPlan::survey(&context.access, &handle.object, &neighbours, mark, recorded).await?;
+        let found =
+            TeardownPlan::survey(&context.access, &handle.object, &neighbours, mark, recorded, &BTreeSet::new(), None)
+                .await?;
         if found.plan.actions.is_empty() {
             return Ok(());
         }

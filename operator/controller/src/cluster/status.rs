@@ -28,8 +28,7 @@ pub fn open(status: &mut GCPClusterStatus, generation: Option<i64>, spec: &GCPCl
         status.initialization = Some(Initialization { provisioned: true });
     }
     let mut conditions = status.conditions_for(generation);
-    conditions.set(Type::Paused, ConditionState::paused(false));
-    conditions.set(Type::Deleting, ConditionState::no(Reason::NotDeleting));
+    conditions.set_active();
     conditions.set_if_absent(Type::Ready, ConditionState::no(Reason::Provisioning).saying("Reading the cloud."));
     let said = conditions::find(conditions.list, Type::ClientsRestricted).map(|condition| condition.reason.as_str());
     if allow_list::is_in(spec) && said.is_none_or(|reason| reason == <&str>::from(Reason::IneffectiveFirewallRule)) {
@@ -82,18 +81,9 @@ pub fn refused(status: &mut GCPClusterStatus, generation: Option<i64>, problem: 
     set_ready(status, generation, condition);
 }
 
-pub fn deleting(status: &mut GCPClusterStatus, generation: Option<i64>, reason: Reason, message: &str) {
-    set_deleting(status, generation, ConditionState::no(reason).saying(message));
-}
-
-pub fn deletion_failed(status: &mut GCPClusterStatus, generation: Option<i64>, problem: &Problem) {
-    set_deleting(status, generation, ConditionState::of(problem, false));
-}
-
-fn set_deleting(status: &mut GCPClusterStatus, generation: Option<i64>, not_ready: ConditionState) {
+pub fn deleting(status: &mut GCPClusterStatus, generation: Option<i64>, not_ready: ConditionState) {
     let mut conditions = status.conditions_for(generation);
-    conditions.set(Type::Paused, ConditionState::paused(false));
-    conditions.set(Type::Deleting, ConditionState { status: Status::True, ..not_ready.clone() });
+    conditions.set_deleting(not_ready.clone());
     for kind in [Type::NetworkReady, Type::LoadBalancerReady] {
         conditions.set(kind, ConditionState::no(Reason::Deleting));
     }
@@ -110,12 +100,6 @@ fn shaped(domains: BTreeMap<String, FailureDomain>, contract: Contract) -> Failu
         Contract::V1Beta1 => FailureDomains::Map(domains),
         Contract::V1Beta2 => FailureDomains::list(domains),
     }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Stage {
-    FirstBuild,
-    InService,
 }
 
 /// Describes a plan at any point of its execution.
@@ -157,9 +141,8 @@ impl Report<'_> {
             status.initialization = Some(Initialization { provisioned: true });
         }
 
-        let stage = if in_service { Stage::InService } else { Stage::FirstBuild };
-        let network = self.part(progress, stage, is_network);
-        let balancer = self.blocked_balancer().unwrap_or_else(|| self.part(progress, stage, |id| !is_network(id)));
+        let network = self.part(progress, in_service, is_network);
+        let balancer = self.blocked_balancer().unwrap_or_else(|| self.part(progress, in_service, |id| !is_network(id)));
         let balancer = match &blueprint.waiting {
             Some(waiting) if balancer.status == Status::True => {
                 ConditionState::of(&Problem::new(Fault::WaitingForDns, &*waiting.message), false)
@@ -173,16 +156,16 @@ impl Report<'_> {
         let listens = |endpoint: &Endpoint| status.load_balancers.iter().any(|lb| lb.scheme == endpoint.side);
         let is_edit = status.ready && status.observed_generation.is_some_and(|seen| Some(seen) < generation);
         let is_growing = in_service && is_edit && published.is_none_or(listens);
-        let ready = match (worst.filter(|condition| !(is_growing && is_provisioning(condition))), stage) {
-            (Some(condition), _) => condition.clone(),
-            (None, Stage::InService) => ConditionState::yes(Reason::Ready),
-            (None, Stage::FirstBuild) if settings.schemes.is_empty() && status.endpoint.is_none() => {
+        let ready = match worst.filter(|condition| !(is_growing && is_provisioning(condition))) {
+            Some(condition) => condition.clone(),
+            None if in_service => ConditionState::yes(Reason::Ready),
+            None if settings.schemes.is_empty() && status.endpoint.is_none() => {
                 ConditionState::no(Reason::WaitingForEndpoint).saying(
                     "With loadBalancerType None, you or the control plane provider must set the host and port of \
                      spec.controlPlaneEndpoint, here or on the Cluster.",
                 )
             }
-            (None, Stage::FirstBuild) => ConditionState::no(Reason::Provisioning).saying("Checking what was built."),
+            None => ConditionState::no(Reason::Provisioning).saying("Checking what was built."),
         };
         // A cluster that awaits approval goes on serving, and its machines must not wait for it.
         status.ready |= self.unapproved.is_some() && published.is_some();
@@ -201,8 +184,7 @@ impl Report<'_> {
             conditions
                 .set(Type::FirewallRulesManaged, unfinished.unwrap_or_else(|| ConditionState::yes(Reason::Managed)));
         }
-        conditions.set(Type::Paused, ConditionState::paused(false));
-        conditions.set(Type::Deleting, ConditionState::no(Reason::NotDeleting));
+        conditions.set_active();
         if conditions::find(conditions.list, Type::BackendsHealthy).is_none() && !blueprint.has_members() {
             super::backends::summarise(status, generation);
         }
@@ -210,15 +192,15 @@ impl Report<'_> {
     }
 
     /// The state of the network, or of the load balancers.
-    fn part(&self, progress: &Progress, stage: Stage, includes: fn(&Id) -> bool) -> ConditionState {
+    fn part(&self, progress: &Progress, in_service: bool, includes: fn(&Id) -> bool) -> ConditionState {
         let failure = failure_of(self.plan, progress, |action| includes(&action.target));
         // A cluster in service stays ready through changes in place. It is not while something is missing.
         let is_needed = |action: &Action<Id>| {
-            includes(&action.target) && (stage == Stage::FirstBuild || matches!(action.step, Step::Create { .. }))
+            includes(&action.target) && (!in_service || matches!(action.step, Step::Create { .. }))
         };
         match (failure.filter(|problem| problem.reason != Fault::CloudBusy), under_way(self.plan, progress, is_needed))
         {
-            (Some(problem), missing) => ConditionState::of(&problem, missing.is_none() && stage == Stage::InService),
+            (Some(problem), missing) => ConditionState::of(&problem, missing.is_none() && in_service),
             (None, Some(missing)) => ConditionState::no(Reason::Provisioning).saying(missing),
             (None, None) => ConditionState::yes(Reason::Ready),
         }

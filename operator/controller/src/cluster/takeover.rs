@@ -9,9 +9,8 @@ use plimsoll_gcp::compute::Compute;
 use plimsoll_gcp::{Adopted, Mark, Plan};
 
 use crate::capi::{self, Cluster};
-use crate::conditions::Type;
 use crate::credentials;
-use crate::google::{Access, Connection, STAND_IN_OWNER_ID};
+use crate::google::Access;
 use crate::kubernetes::{Handle, decoded};
 use crate::provider::Context;
 use crate::reconciler::PassError;
@@ -35,10 +34,7 @@ pub async fn adopt(context: &Context, handle: &mut Handle<GCPCluster>) -> Result
 
 /// Checks the entries of the object's list that have not passed yet.
 pub async fn verify(context: &Context, handle: &mut Handle<GCPCluster>, mark: &Mark) -> Result<(), PassError> {
-    let Some(listed) = adoption::unverified(&handle.object)? else {
-        handle.set_condition(Type::AdoptionVerified, None);
-        return Ok(());
-    };
+    let Some(listed) = adoption::begin_verification(handle)? else { return Ok(()) };
     let all = context.caches.gcp_clusters.store.state();
     let all: Vec<&GCPCluster> = all.iter().filter_map(|other| decoded(other)).collect();
     let verified = check(&context.access, &handle.object, mark, &listed, &all).await?;
@@ -49,7 +45,7 @@ pub async fn verify(context: &Context, handle: &mut Handle<GCPCluster>, mark: &M
 pub async fn verified(access: &Access, object: &GCPCluster, all: &[GCPCluster]) -> Result<GCPCluster, Problem> {
     let mut object = restored(object).into_owned();
     if let Some(listed) = adoption::unverified(&object)? {
-        let mark = object.mark_with(STAND_IN_OWNER_ID);
+        let mark = object.stand_in_mark();
         let verified = check(access, &object, &mark, &listed, &all.iter().collect::<Vec<_>>()).await?;
         adoption::set_verified::<GCPCluster>(object.status.get_or_insert_default(), &verified);
     }
@@ -68,7 +64,7 @@ async fn check(
     let location = &capg.layout.location;
     let mut passed = adoption::adopted(object)?.entries().clone();
     if location.check().is_ok() {
-        let compute = access.compute(&mark.namespace, &Connection::of(&object.spec), &location.project).await?;
+        let compute = access.for_cluster(object, location).await?;
         let mut survey = survey(&compute, &capg, mark).await?;
         for id in capg.unseen(listed, &survey) {
             survey.resources.extend(compute.get(&id).await?.map(|body| (id, body)));
@@ -101,7 +97,7 @@ pub async fn preview(
     cluster: &Cluster,
     all: &[GCPCluster],
 ) -> Result<GCPCluster, Problem> {
-    let mark = object.mark_with(STAND_IN_OWNER_ID);
+    let mark = object.stand_in_mark();
     let record = examine(access, object, Some(cluster), &mark, &all.iter().collect::<Vec<_>>()).await?;
     let annotations = adoption::annotations(object.meta(), &mark, &record.adopted, record::annotations(&record));
     let mut object = object.clone();
@@ -120,12 +116,11 @@ async fn examine(
 ) -> Result<Record, Problem> {
     let advertised = cluster.and_then(|cluster| cluster.spec.control_plane_endpoint.clone());
     let capg = CapgCluster { advertised, ..capg_cluster(object, None) };
-    let (layout, namespace) = (&capg.layout, &mark.namespace);
     // CAPG cannot have built anything in a place that has no legal name.
-    if layout.location.check().is_err() {
+    if capg.layout.location.check().is_err() {
         return Ok(Record::default());
     }
-    let compute = access.compute(namespace, &Connection::of(&object.spec), &layout.location.project).await?;
+    let compute = access.for_cluster(object, &capg.layout.location).await?;
     let command = adoption::approval_command(mark);
     let approval = if adoption::is_approved(object.meta()) { Approval::Given } else { Approval::Pending(&command) };
     capg.take_over(mark, &survey(&compute, &capg, mark).await?, &rivals(object, all), approval)

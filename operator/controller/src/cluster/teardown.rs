@@ -9,7 +9,7 @@ use plimsoll_gcp::compute::{Compute, Unfinished};
 use plimsoll_gcp::{Id, Mark, Plan};
 use tokio::time::Instant;
 
-use crate::google::{Access, Connection};
+use crate::google::Access;
 use crate::record::cluster as record;
 
 pub struct TeardownPlan {
@@ -20,20 +20,9 @@ pub struct TeardownPlan {
 }
 
 impl TeardownPlan {
-    /// Observes `location`, and plans to remove whatever the cluster has there.
+    /// Observes `location`, and plans to remove whatever the cluster has there once `gone` has been deleted. A preview
+    /// takes that for granted of the VMs. Reads that others have begun `since` will do.
     pub async fn survey(
-        access: &Access,
-        object: &GCPCluster,
-        neighbours: &[Neighbour],
-        mark: &Mark,
-        location: &Location,
-    ) -> Result<Self, Problem> {
-        Self::survey_without(access, object, neighbours, mark, location, &BTreeSet::new(), None).await
-    }
-
-    /// The same once `gone` has been deleted. A preview takes that for granted of the VMs. Reads that
-    /// others have begun `since` will do.
-    pub async fn survey_without(
         access: &Access,
         object: &GCPCluster,
         neighbours: &[Neighbour],
@@ -42,9 +31,8 @@ impl TeardownPlan {
         gone: &BTreeSet<Id>,
         since: Option<Instant>,
     ) -> Result<Self, Problem> {
-        location.check()?;
         let spec = &object.spec;
-        let compute = access.compute(&mark.namespace, &Connection::of(spec), &location.project).await?;
+        let compute = access.for_cluster(object, location).await?;
         let layout = record::layout_of(object, location.clone());
         let record = record::for_teardown(object)?;
         let survey =

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use k8s_openapi::api::core::v1::Secret;
-use kube::{Api, Client};
+use kube::{Api, Client, ResourceExt};
 use plimsoll_cloud::{Problem, Reason};
-use plimsoll_crds::{GCPClusterSpec, SecretReference, ServiceEndpoints};
+use plimsoll_crds::{GCPCluster, GCPClusterSpec, SecretReference, ServiceEndpoints};
 use plimsoll_gcp::auth::{AllowedHost, DefaultIdentity, Identity, Keyring, Trust};
+use plimsoll_gcp::cluster::Location;
 use plimsoll_gcp::compute::{Compute, Endpoints, Error, Transport};
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +21,7 @@ use crate::metrics::Metrics;
 use crate::reconciler::PassError;
 
 pub const CREDENTIALS_KEY: &str = "credentials";
+const BOOTSTRAP_KEY: &str = "value";
 
 /// The part of a GCPCluster that says how to reach the cloud.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -106,6 +108,19 @@ impl Access {
         Ok(Compute::new(self.transport.clone(), identity, endpoints, project))
     }
 
+    /// A client with the cluster's credentials, for a `location` that has legal names.
+    pub async fn for_cluster(&self, cluster: &GCPCluster, location: &Location) -> Result<Compute, Problem> {
+        location.check()?;
+        self.compute(&cluster.namespace().unwrap_or_default(), &Connection::of(&cluster.spec), &location.project).await
+    }
+
+    /// `field` is where the user has named the Secret.
+    pub async fn bootstrap_data(&self, namespace: &str, secret: &str, field: &str) -> Result<Vec<u8>, Problem> {
+        let missing =
+            |fault| Problem::new(Reason::BootstrapDataNotFound, format!("The bootstrap {fault}, or correct {field}."));
+        self.secret_value(namespace, secret, BOOTSTRAP_KEY, missing).await
+    }
+
     /// Whether a `credentialsRef` in `own_namespace` may name this Secret.
     pub fn may_name_secret(&self, own_namespace: &str, namespace: &str, name: &str) -> bool {
         self.reaches(own_namespace, namespace) && is_object_name(namespace) && is_object_name(name)
@@ -151,7 +166,7 @@ impl Access {
     }
 
     /// One value of a Secret. `missing` gets the fault and its fix, as a phrase that starts with "Secret".
-    pub async fn secret_value(
+    async fn secret_value(
         &self,
         namespace: &str,
         name: &str,

@@ -11,5 +11,4 @@ pub use access::{Access, CREDENTIALS_KEY, Connection, reader};
 pub use execution::Execution;
 pub use options::{CloudOptions, TrustOptions};
 pub use preview::Preview;
-pub(crate) use preview::STAND_IN_OWNER_ID;
-pub use progress::{failure_of, final_failure, generation_reached, is_finished, under_way};
+pub use progress::{failure_of, final_failure, generation_reached, in_progress, is_finished, under_way};

@@ -15,6 +15,3 @@ impl Preview {
         Self { graphs: Graphs::default(), plan, remarks: vec![because.into()] }
     }
 }
-
-/// For the mark of an object that has not been claimed yet.
-pub(crate) const STAND_IN_OWNER_ID: &str = "OWNER-ID";

@@ -5,7 +5,7 @@ use plimsoll_engine::{Action, Outcome};
 use plimsoll_gcp::compute::ErrorKind;
 use plimsoll_gcp::{Id, Plan, Progress};
 
-use crate::conditions::{ConditionState, Status};
+use crate::conditions::{self, ConditionState, Status};
 use crate::kubernetes::{Handle, Object};
 use crate::text::waiting_for;
 
@@ -45,6 +45,11 @@ pub fn under_way(plan: &Plan, progress: &Progress, matters: impl Fn(&Action<Id>)
     let mut left: Vec<_> = actions.filter(|(action, outcome)| matters(action) && **outcome != Outcome::Done).collect();
     left.sort_by_key(|(_, outcome)| **outcome != Outcome::Running);
     waiting_for(&left.iter().map(|(action, _)| &action.target).collect::<Vec<_>>())
+}
+
+/// The `Ready` condition while the plan runs.
+pub fn in_progress(reason: conditions::Reason, plan: &Plan, progress: &Progress) -> ConditionState {
+    ConditionState::no(reason).saying(under_way(plan, progress, |_| true).unwrap_or_default())
 }
 
 /// The generation that `ready` speaks of. An object stays ready while an edit is applied, but for its earlier

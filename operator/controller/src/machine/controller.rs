@@ -89,7 +89,7 @@ impl Reconcile<GCPMachine> for Machines {
         handle.restore_record().await?;
         let related = Related::of(context, &handle.object);
         if capi::is_paused(handle.object.meta(), related.cluster.as_ref()) {
-            handle.set_condition(Type::Paused, Some(ConditionState::paused(true)));
+            handle.set_condition(Type::Paused, Some(ConditionState::yes(Reason::Paused)));
             return Ok(PassOutcome::Waiting);
         }
         record::restore_provider_id(handle, related.machine.as_ref()).await?;

@@ -10,8 +10,8 @@ use plimsoll_gcp::machine::{Placement, Survey, teardown};
 
 use super::related::{Related, cluster_name};
 use super::{hook, status, takeover};
-use crate::conditions::{ConditionState, Reason};
-use crate::google::{Connection, Execution, failure_of, under_way};
+use crate::conditions::Reason;
+use crate::google::{Connection, failure_of, in_progress};
 use crate::kubernetes::{Handle, decoded};
 use crate::provider::Context;
 use crate::reconciler::{PassError, PassOutcome};
@@ -55,18 +55,12 @@ pub async fn pass(
         Box::pin(gather_evidence(context, &handle.object, related, &compute)).await?;
     }
 
-    let execution = Execution {
-        manager: &context.manager,
-        is_current: context.caches.is_current(&context.caches.gcp_machines, related.cluster.as_ref()),
-        plan: &plan,
-        observed: &graphs.observed,
-        writer: Writer::new(&compute, &survey.unfinished),
-        is_repair: false,
-    };
+    let writer = Writer::new(&compute, &survey.unfinished);
+    let execution =
+        context.execution(&context.caches.gcp_machines, related.cluster.as_ref(), &plan, &graphs.observed, writer);
     let progress = execution
         .run(handle, |status, generation, now| {
-            let message = under_way(&plan, now, |_| true).unwrap_or_default();
-            status::deleting(status, generation, ConditionState::no(Reason::Deleting).saying(message));
+            status::deleting(status, generation, in_progress(Reason::Deleting, &plan, now));
         })
         .await;
     failure_of(&plan, &progress, |_| true).map_or(Ok(PassOutcome::Unfinished), |problem| Err(problem.into()))

@@ -12,19 +12,17 @@ use plimsoll_gcp::{Id, Plan, Progress, Role};
 
 use super::hook;
 use super::membership::{MachineScope, MemberState};
-use super::related::Owners;
+use super::related::{Owners, is_provisioned};
 use super::status::{self, Report};
 use super::zones::{Choices, place};
 use crate::conditions::{ConditionState, Reason};
-use crate::google::{Connection, Execution, final_failure, is_finished};
+use crate::google::{Connection, final_failure, is_finished};
 use crate::kubernetes::{Handle, Trigger};
 use crate::provider::Context;
 use crate::reconciler::{PassError, PassOutcome};
 use crate::record::machine::{Record, VmLocation};
 use crate::record::{Ownership, adoption, machine as record};
 use crate::{capi, credentials};
-
-const BOOTSTRAP_KEY: &str = "value";
 
 pub async fn pass(
     context: &Context,
@@ -49,9 +47,7 @@ pub async fn pass(
     }
     let cluster = &owners.infrastructure.spec;
     let layout = Layout::new(Location::of(cluster), &owners.cluster.name_any(), cluster);
-    layout.location.check()?;
-    let connection = Connection::of(cluster);
-    let compute = context.access.compute(handle.namespace(), &connection, &cluster.project).await?;
+    let compute = context.access.for_cluster(owners.infrastructure, &layout.location).await?;
     let placement = place(context, zones, &compute, &handle.object, owners, &layout, &record).await?;
     let role = if placement.group.is_some() { Role::ControlPlane } else { Role::Node };
     let spec = handle.object.spec.clone();
@@ -72,7 +68,7 @@ pub async fn pass(
         && record.labels_hash == Some(settings.labels_hash());
 
     // Execute, after writing down what a restart must not decide differently
-    record.site = Some(VmLocation { placement: placement.clone(), connection });
+    record.site = Some(VmLocation { placement: placement.clone(), connection: Connection::of(cluster) });
     record.applied.label_keys.extend(settings.applied().label_keys);
     record.applied.tags.extend(settings.applied().tags);
     record.admitted |= member_state.membership() == Membership::In;
@@ -91,14 +87,9 @@ pub async fn pass(
     let remarks = machine::remarks(&spec);
     let report =
         Report { placement: &placement, plan: &plan, member_state, unapproved: unapproved.as_ref(), remarks: &remarks };
-    let execution = Execution {
-        manager: &context.manager,
-        is_current: context.caches.is_current(&context.caches.gcp_machines, Some(owners.cluster)),
-        plan: &plan,
-        observed: &observed,
-        writer: Writer::new(&compute, &unfinished),
-        is_repair,
-    };
+    let writer = Writer::new(&compute, &unfinished);
+    let mut execution = context.execution(&context.caches.gcp_machines, Some(owners.cluster), &plan, &observed, writer);
+    execution.is_repair = is_repair;
     let was_created = record.provider_id.is_some();
     let progress =
         execution.run(handle, |status, generation, now| report.write(status, generation, now, was_created)).await;
@@ -124,7 +115,7 @@ fn reason_to_wait(owners: Owners<'_>) -> Option<ConditionState> {
     let wait = |reason, message: &str| Some(ConditionState::no(reason).saying(message));
     if owners.machine.is_deleting() || owners.infrastructure.metadata.deletion_timestamp.is_some() {
         wait(Reason::Deleting, "No VM is created, since its Machine or GCPCluster is being deleted.")
-    } else if !owners.has_infrastructure() {
+    } else if !owners.cluster.has_infrastructure() && !is_provisioned(owners.infrastructure) {
         let name = owners.infrastructure.name_any();
         wait(Reason::WaitingForCluster, &format!("GCPCluster {name} is not provisioned yet."))
     } else if bootstrap_secret(owners).is_none() {
@@ -200,11 +191,8 @@ async fn plan(
     let mut launch = None;
     if let Some(secret) = bootstrap_secret(owners).filter(|_| is_vacant) {
         let namespace = owners.machine.namespace().unwrap_or_default();
-        let missing = |fault| {
-            let message = format!("The bootstrap {fault}, or correct the Machine's spec.bootstrap.dataSecretName.");
-            Problem::new(Fault::BootstrapDataNotFound, message)
-        };
-        let data = context.access.secret_value(&namespace, secret, BOOTSTRAP_KEY, missing).await?;
+        let field = "the Machine's spec.bootstrap.dataSecretName";
+        let data = context.access.bootstrap_data(&namespace, secret, field).await?;
         launch = Some(Launch::prepare(compute, settings, &survey, owners.machine.spec.version.as_deref(), data).await?);
     }
     let mut graphs = machine::build(settings, &survey, launch.as_ref(), &record.applied, member_state.membership())?;

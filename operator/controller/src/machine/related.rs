@@ -41,12 +41,6 @@ pub struct Owners<'a> {
     pub infrastructure: &'a GCPCluster,
 }
 
-impl Owners<'_> {
-    pub fn has_infrastructure(self) -> bool {
-        self.cluster.has_infrastructure() || is_provisioned(self.infrastructure)
-    }
-}
-
 pub fn is_provisioned(cluster: &GCPCluster) -> bool {
     let status = cluster.status.as_ref();
     status.is_some_and(|status| status.ready || status.initialization.as_ref().is_some_and(|i| i.provisioned))

@@ -5,7 +5,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 /// The longest that either rule waits for a sign that may never come.
-pub const MAX_WAIT: Duration = Duration::from_mins(10);
+const MAX_WAIT: Duration = Duration::from_mins(10);
 
 /// A control-plane machine as the rules see it.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -21,8 +21,7 @@ fn set_ready(status: &mut GCPMachineStatus, generation: Option<i64>, ready: Cond
     status.observed_generation = generation;
     let mut conditions = status.conditions_for(generation);
     conditions.set(Type::Ready, ready);
-    conditions.set(Type::Paused, ConditionState::paused(false));
-    conditions.set(Type::Deleting, ConditionState::no(Reason::NotDeleting));
+    conditions.set_active();
 }
 
 /// The pass stopped before it had a plan.
@@ -53,8 +52,7 @@ pub fn deleting(status: &mut GCPMachineStatus, generation: Option<i64>, not_read
     let mut conditions = status.conditions_for(generation);
     conditions.remove(Type::LoadBalancerMember);
     conditions.set(Type::InstanceReady, ConditionState::no(Reason::Deleting));
-    conditions.set(Type::Paused, ConditionState::paused(false));
-    conditions.set(Type::Deleting, ConditionState { status: Status::True, ..not_ready.clone() });
+    conditions.set_deleting(not_ready.clone());
     conditions.set(Type::Ready, not_ready);
 }
 

@@ -5,13 +5,12 @@ use plimsoll_cloud::{Problem, Reason};
 use plimsoll_crds::{GCPCluster, GCPMachine};
 use plimsoll_gcp::cluster::{Layout, Location};
 use plimsoll_gcp::machine::{self, Membership, Placement, Settings, Survey};
-use plimsoll_gcp::{Adopted, Mark, OwnerKind, Role};
+use plimsoll_gcp::{Adopted, Mark, Role};
 
-use super::related::Related;
-use crate::capi::{CLUSTER_NAME_LABEL, Machine};
-use crate::conditions::Type;
+use super::related::{Related, cluster_name};
+use crate::capi::Machine;
 use crate::google::{Access, Connection};
-use crate::kubernetes::{Handle, decoded, label};
+use crate::kubernetes::{Handle, decoded};
 use crate::provider::Context;
 use crate::reconciler::PassError;
 use crate::record::machine::{Record, VmLocation};
@@ -50,10 +49,7 @@ pub(super) async fn verify(
     machine: Option<&Machine>,
     infrastructure: Option<&GCPCluster>,
 ) -> Result<(), PassError> {
-    let Some(listed) = adoption::unverified(&handle.object)? else {
-        handle.set_condition(Type::AdoptionVerified, None);
-        return Ok(());
-    };
+    let Some(listed) = adoption::begin_verification(handle)? else { return Ok(()) };
     let all = context.caches.gcp_machines.store.state();
     let all: Vec<&GCPMachine> = all.iter().filter_map(|other| decoded(other)).collect();
     let verified =
@@ -65,7 +61,7 @@ impl Candidate<'_> {
     /// Those of the `listed` resources that a takeover could have given the object. It only reads.
     pub async fn verify(self, access: &Access, listed: &Adopted, all: &[&GCPMachine]) -> Result<Adopted, Problem> {
         let mut passed = adoption::adopted(self.object)?.entries().clone();
-        let is_claimed = |placement: &Placement| self.check_claim(placement, GCPMachine::KIND, all).is_ok();
+        let is_claimed = |placement: &Placement| self.check_claim(placement, all).is_ok();
         if let Some(placement) = self.placement()?.filter(is_claimed) {
             let recorded = record::site(self.object.meta())?.map(|site| site.connection);
             let connection = self.infrastructure.map(|cluster| Connection::of(&cluster.spec)).or(recorded);
@@ -93,7 +89,7 @@ impl Candidate<'_> {
         if record.adopted.is_empty() {
             return Ok((mark, record));
         }
-        self.check_claim(&placement, mark.kind, all)?;
+        self.check_claim(&placement, all)?;
         record.site = Some(VmLocation { placement, connection });
         Ok((mark, record))
     }
@@ -114,7 +110,7 @@ impl Candidate<'_> {
         Ok(machine::withhold_edits(&mut graphs, placement))
     }
 
-    fn check_claim(self, placement: &Placement, kind: OwnerKind, all: &[&GCPMachine]) -> Result<(), Problem> {
+    fn check_claim(self, placement: &Placement, all: &[&GCPMachine]) -> Result<(), Problem> {
         let (vm, provider_id) = (placement.instance(), placement.provider_id());
         if self.object.spec.provider_id.is_none() {
             let message = format!(
@@ -132,7 +128,8 @@ impl Candidate<'_> {
                 && other.metadata.uid != self.object.metadata.uid
                 && (other.is_from_capg() || has_adopted_it())
         };
-        all.iter().find(claims_it_too).map_or(Ok(()), |other| Err(plimsoll_gcp::contested(&vm, kind, other.meta())))
+        let rival = all.iter().find(claims_it_too);
+        rival.map_or(Ok(()), |other| Err(plimsoll_gcp::contested(&vm, GCPMachine::KIND, other.meta())))
     }
 
     /// Where CAPG has put the VM, or was about to. It names a VM after the object, in the cluster's project.
@@ -155,7 +152,6 @@ impl Candidate<'_> {
     }
 
     fn cluster_name(&self) -> &str {
-        let by_machine = self.machine.map(|machine| machine.spec.cluster_name.as_str()).filter(|name| !name.is_empty());
-        by_machine.or_else(|| label(self.object.meta(), CLUSTER_NAME_LABEL)).unwrap_or_default()
+        cluster_name(self.machine, self.object).unwrap_or_default()
     }
 }

@@ -15,7 +15,7 @@ use super::pace::Pace;
 use super::related::{Related, Scope};
 use super::{deletion, orphans, provision, status};
 use crate::capi::{self, Cluster, Machine, MachinePool, POOL_NAME_LABEL};
-use crate::conditions::{ConditionState, Type};
+use crate::conditions::{ConditionState, Reason, Type};
 use crate::credentials;
 use crate::kubernetes::{Guarded, Handle, Key, decoded, key, key_of, label};
 use crate::machine::is_provisioned;
@@ -106,7 +106,7 @@ impl Reconcile<GCPMachinePool> for Pools {
         handle.restore_record().await?;
         let related = Related::of(&self.context, &self.caches, &handle.object);
         if related.is_paused(handle.object.meta()) {
-            handle.set_condition(Type::Paused, Some(ConditionState::paused(true)));
+            handle.set_condition(Type::Paused, Some(ConditionState::yes(Reason::Paused)));
             return Ok(PassOutcome::Waiting);
         }
         let scope = Scope { context: &self.context, caches: &self.caches, pace: &self.pace, related: &related };

@@ -188,7 +188,7 @@ pub fn fits_a_label(name: &str) -> bool {
 }
 
 /// CAPG's groups create a failed VM again under its name, with bootstrap data that has long expired.
-pub fn vm_state(vm: &Vm, object: Option<&GCPMachinePoolMachine>) -> VmState {
+fn vm_state(vm: &Vm, object: Option<&GCPMachinePoolMachine>) -> VmState {
     let first_id = object.and_then(|object| object.status.as_ref()?.instance_id.as_ref());
     let is_another = !vm.unique_id.is_empty() && first_id.is_some_and(|first| *first != vm.unique_id);
     if is_another { vm.state.max(VmState::Broken) } else { vm.state }

@@ -7,7 +7,7 @@ use plimsoll_gcp::{Id, Mark};
 
 use super::demand_of;
 use super::takeover::Candidate;
-use crate::google::{Access, Preview, STAND_IN_OWNER_ID};
+use crate::google::{Access, Preview};
 use crate::record::Ownership;
 use crate::record::pool::{self as record, PoolLocation};
 
@@ -74,7 +74,7 @@ async fn connect(access: &Access, candidate: Candidate<'_>) -> Result<(Compute, 
         let site =
             of_cluster.or(record::site(&object.metadata)?).ok_or_else(|| Problem::invalid("It has no GCPCluster."))?;
         let record = record::read(object, &site)?;
-        (object.mark()?.unwrap_or_else(|| object.mark_with(STAND_IN_OWNER_ID)), site, record)
+        (object.mark()?.unwrap_or_else(|| object.stand_in_mark()), site, record)
     };
     Ok((access.compute(&mark.namespace, &site.connection, &site.project).await?, mark, record))
 }

@@ -23,8 +23,6 @@ use crate::reconciler::{PassError, PassOutcome};
 use crate::record::pool::{self as record, PoolLocation};
 use crate::{capi, credentials};
 
-const BOOTSTRAP_KEY: &str = "value";
-
 pub async fn pass(
     scope: Scope<'_>,
     handle: &mut Handle<GCPMachinePool>,
@@ -162,12 +160,8 @@ impl Pass<'_> {
     }
 
     async fn bootstrap_data(&self) -> Result<Vec<u8>, Problem> {
-        let missing = |fault| {
-            let message = format!("The bootstrap {fault}, or correct the MachinePool's bootstrap.dataSecretName.");
-            Problem::new(Fault::BootstrapDataNotFound, message)
-        };
         let (access, secret) = (&self.scope.context.access, &self.settings.demand.bootstrap_secret);
-        access.secret_value(&self.mark.namespace, secret, BOOTSTRAP_KEY, missing).await
+        access.bootstrap_data(&self.mark.namespace, secret, "the MachinePool's bootstrap.dataSecretName").await
     }
 
     /// It grows first: the new size follows from the one that was read, and a removal lowers that.

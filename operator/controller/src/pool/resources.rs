@@ -9,8 +9,8 @@ use plimsoll_gcp::{Graphs, Mark, Plan, Progress};
 
 use super::related::Scope;
 use super::status;
-use crate::conditions::{ConditionState, Reason};
-use crate::google::{Execution, failure_of, under_way};
+use crate::conditions::Reason;
+use crate::google::{failure_of, in_progress};
 use crate::kubernetes::Handle;
 
 /// A pool that has a record and was never ready may have lost its status in a restore, and with it the newer record.
@@ -50,20 +50,13 @@ pub async fn execute(
 ) -> Executed {
     let (Scope { context, caches, related, .. }, unfinished) = (scope, Unfinished::default());
     let is_deleting = handle.is_deleting();
-    let execution = Execution {
-        manager: &context.manager,
-        is_current: context.caches.is_current(&caches.gcp_pools, related.cluster.as_ref()),
-        plan,
-        observed: &graphs.observed,
-        writer: Writer::new(compute, &unfinished),
-        is_repair: false,
-    };
+    let writer = Writer::new(compute, &unfinished);
+    let execution = context.execution(&caches.gcp_pools, related.cluster.as_ref(), plan, &graphs.observed, writer);
     let describe = |status: &mut _, generation, now: &Progress| {
-        let message = under_way(plan, now, |_| true).unwrap_or_default();
         if is_deleting {
-            status::deleting(status, generation, ConditionState::no(Reason::Deleting).saying(message));
+            status::deleting(status, generation, in_progress(Reason::Deleting, plan, now));
         } else {
-            status::set_ready(status, generation, ConditionState::no(Reason::Provisioning).saying(message));
+            status::set_ready(status, generation, in_progress(Reason::Provisioning, plan, now));
         }
     };
     let progress = execution.run(handle, describe).await;

@@ -30,8 +30,7 @@ pub fn set_ready(status: &mut GCPMachinePoolStatus, generation: Option<i64>, rea
     status.observed_generation = generation;
     let mut conditions = status.conditions_for(generation);
     conditions.set(Type::Ready, ready);
-    conditions.set(Type::Paused, ConditionState::paused(false));
-    conditions.set(Type::Deleting, ConditionState::no(Reason::NotDeleting));
+    conditions.set_active();
 }
 
 /// Says what the pool waits for. VMs that it has may well be running.
@@ -41,7 +40,7 @@ pub fn held_up(status: &mut GCPMachinePoolStatus, generation: Option<i64>, waiti
 
 pub fn deleting(status: &mut GCPMachinePoolStatus, generation: Option<i64>, not_ready: ConditionState) {
     set_ready(status, generation, not_ready.clone());
-    status.conditions_for(generation).set(Type::Deleting, ConditionState { status: Status::True, ..not_ready });
+    status.conditions_for(generation).set_deleting(not_ready);
 }
 
 /// What the MachinePool asks for in vain.

@@ -13,7 +13,6 @@ use plimsoll_gcp::{Id, Mark};
 
 use super::related::{Related, Scope, demand_of};
 use crate::capi::{self, MachinePool};
-use crate::conditions::Type;
 use crate::google::Access;
 use crate::kubernetes::{Handle, decoded};
 use crate::reconciler::PassError;
@@ -51,10 +50,7 @@ pub(super) async fn verify(
     compute: &Compute,
     site: &PoolLocation,
 ) -> Result<(), PassError> {
-    let Some(listed) = adoption::unverified(&handle.object)? else {
-        handle.set_condition(Type::AdoptionVerified, None);
-        return Ok(());
-    };
+    let Some(listed) = adoption::begin_verification(handle)? else { return Ok(()) };
     let (object, cluster) = (&handle.object, &scope.related.cluster_name);
     let verified = takeover::verify(compute, &site.project, cluster, &object.name_any(), &listed).await?;
     let all = scope.caches.gcp_pools.store.state();

@@ -3,16 +3,21 @@
 use std::sync::Arc;
 
 use kube::Resource;
+use plimsoll_engine::Observed;
+use plimsoll_gcp::compute::Writer;
+use plimsoll_gcp::{Id, Plan};
 use tokio::sync::SetOnce;
 
 use super::caches::Caches;
 use super::options::ProviderOptions;
 use super::pools::PoolCaches;
 use super::turns::Turns;
-use crate::capi;
-use crate::google::Access;
+use crate::capi::{self, Cluster};
+use crate::google::{Access, Execution};
+use crate::kubernetes::{Guarded, Watch};
 use crate::manager::Manager;
 use crate::reconciler::GroupSchedule;
+use crate::record::Recorded;
 
 pub struct Context {
     pub manager: Manager,
@@ -45,6 +50,19 @@ impl Context {
 
     pub fn is_in_our_shard(&self, object: &impl Resource) -> bool {
         capi::passes_filter(object.meta(), &self.options.watch_filter)
+    }
+
+    /// Runs the plan for as long as the object in `watch`, and its `cluster`, call for it. No write counts as a repair.
+    pub fn execution<'a, K: Recorded>(
+        &'a self,
+        watch: &'a Watch<Guarded<K>>,
+        cluster: Option<&'a Cluster>,
+        plan: &'a Plan,
+        observed: &'a Observed<Id>,
+        writer: Writer<'a>,
+    ) -> Execution<'a, impl Fn(&K) -> bool> {
+        let is_current = self.caches.is_current(watch, cluster);
+        Execution { manager: &self.manager, is_current, plan, observed, writer, is_repair: false }
     }
 }
 

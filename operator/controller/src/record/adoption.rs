@@ -38,6 +38,15 @@ pub fn unverified(object: &impl Recorded) -> Result<Option<Adopted>, Problem> {
     Ok((listed != adopted(object)?).then_some(listed))
 }
 
+/// Like [`unverified`]. With nothing to verify, the condition that tells of refused entries goes.
+pub fn begin_verification<K: Recorded>(handle: &mut Handle<K>) -> Result<Option<Adopted>, Problem> {
+    let listed = unverified(&handle.object)?;
+    if listed.is_none() {
+        handle.set_condition(Type::AdoptionVerified, None);
+    }
+    Ok(listed)
+}
+
 /// Whether the list has yet to get its first check, as after a move.
 pub fn awaits_verification(object: &impl Recorded) -> bool {
     matches!(unverified(object), Ok(Some(_))) && conditions::find(object.conditions(), Type::AdoptionVerified).is_none()

@@ -47,6 +47,11 @@ pub trait Ownership: ResourceExt {
         self.mark_with(&uuid::Uuid::new_v4().simple().to_string())
     }
 
+    /// For the preview of an object that has not been claimed yet.
+    fn stand_in_mark(&self) -> Mark {
+        self.mark_with("OWNER-ID")
+    }
+
     fn mark_with(&self, owner_id: &str) -> Mark {
         let (namespace, name) = (self.namespace().unwrap_or_default(), self.meta().name.clone().unwrap_or_default());
         Mark { kind: Self::KIND, namespace, name, owner_id: owner_id.to_owned() }

@@ -7,8 +7,8 @@ use plimsoll_gcp::service::{ADOPTING, Allowance, CLEANUP_FINALIZER, FINALIZERS, 
 
 use super::context::{Context, compute, execution};
 use super::{claim, revocation};
-use crate::conditions::{ConditionState, HasConditions, Reason, Type};
-use crate::google::{final_failure, under_way};
+use crate::conditions::{HasConditions, Reason, Type};
+use crate::google::{final_failure, in_progress};
 use crate::kubernetes::{Event, Handle, key_of};
 use crate::reconciler::{PassError, PassOutcome};
 use crate::service::object::{MARKER, ServiceObject, set_ips};
@@ -45,9 +45,7 @@ async fn remove(
     let _removal = workload.probe_users.announce(key_of(&handle.object), &plan, &layout);
     let progress = execution(context, &handle.object, compute, &survey, &graphs, &plan)
         .run(handle, |status, generation, now| {
-            let condition =
-                ConditionState::no(Reason::Deleting).saying(under_way(&plan, now, |_| true).unwrap_or_default());
-            status.conditions_for(generation).set(Type::LoadBalancerReady, condition);
+            status.conditions_for(generation).set(Type::LoadBalancerReady, in_progress(Reason::Deleting, &plan, now));
         })
         .await;
     match final_failure(handle, &plan, &progress)? {

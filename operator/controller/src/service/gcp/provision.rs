@@ -11,7 +11,7 @@ use super::claim::{self, is_served_already};
 use super::context::{Context, compute, execution};
 use super::{adoption, revocation};
 use crate::conditions::{self, ConditionState, HasConditions, Reason, Type};
-use crate::google::{failure_of, final_failure, is_finished, reader, under_way};
+use crate::google::{failure_of, final_failure, in_progress, is_finished, reader};
 use crate::kubernetes::{Event, Handle, Object, key_of};
 use crate::reconciler::{PassError, PassOutcome};
 use crate::service::object::{ServiceObject, report_failure, set_ips};
@@ -152,8 +152,7 @@ impl Report<'_> {
             set_ips(status, ips);
         }
         if !self.stays_ready {
-            let waiting = under_way(self.plan, progress, |_| true).unwrap_or_default();
-            let ready = ConditionState::no(Reason::Provisioning).saying(waiting);
+            let ready = in_progress(Reason::Provisioning, self.plan, progress);
             status.conditions_for(generation).set(Type::LoadBalancerReady, ready);
         }
     }
