@@ -1,7 +1,6 @@
 //! One pass over all Services. Each is told where it stands by what the pass saw, so a write is followed by another
 //! pass, and only a fresh look makes a Service ready or lets its finalizer go.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::{Duration, Instant};
 
 use kube::api::ListParams;
@@ -14,7 +13,7 @@ use plimsoll_engine::{Outcome, Step, execute};
 
 use super::context::Context;
 use super::report::Services;
-use crate::kubernetes::within;
+use crate::kubernetes::{hash_of, within};
 use crate::reconciler::{PassOutcome, Retries, RunWhile};
 
 /// What passes carry over. Losing it costs time, and nothing else.
@@ -56,19 +55,16 @@ impl State {
 
     /// Passes follow each other without pause for as long as each finds something else to do.
     fn note_work(&mut self, blueprint: &Blueprint, plan: &Plan) {
-        let mut hasher = DefaultHasher::new();
-        plan.to_string().hash(&mut hasher);
-        for summary in blueprint.summaries.values() {
-            (std::mem::discriminant(&summary.phase), summary.waits_for.len(), &summary.addresses).hash(&mut hasher);
-        }
-        if std::mem::replace(&mut self.work, hasher.finish()) != self.work {
+        let summaries = blueprint.summaries.values();
+        let stages = summaries.map(|it| (std::mem::discriminant(&it.phase), it.waits_for.len(), &it.addresses));
+        let work = hash_of((plan.to_string(), stages.collect::<Vec<_>>()));
+        if std::mem::replace(&mut self.work, work) != work {
             self.retries = Retries::default();
         }
     }
 }
 
 pub async fn run(context: &Context, state: &mut State) -> PassOutcome {
-    let arm = &context.arm;
     // Not from the cache: what belongs to no Service in this list is swept.
     let api = within(&context.manager.client, &context.manager.options.namespace);
     let listed = api.list(&ListParams::default()).await;
@@ -81,12 +77,12 @@ pub async fn run(context: &Context, state: &mut State) -> PassOutcome {
     if state.failures.refresh(&cluster, Instant::now()) {
         state.retries = Retries::default();
     }
-    let (blueprint, plan) = match prepare(arm, &mut cluster, &mut services, &state.failures).await {
+    let (blueprint, plan) = match prepare(&context.arm, &mut cluster, &mut services, &state.failures).await {
         Ok(prepared) => prepared,
         Err(problem) => {
             // One failure is usually over by the next pass, which can then change things in the best order.
             if std::mem::replace(&mut state.could_not_plan, true)
-                && let Err(failure) = narrow(context, arm, &cluster, &mut state.failures).await
+                && let Err(failure) = narrow(context, &cluster, &mut state.failures).await
             {
                 tracing::debug!("Cannot take access away either: {failure}");
             }
@@ -131,8 +127,8 @@ async fn prepare(
 }
 
 /// Takes access away while a shared document or the public IPs cannot be read.
-async fn narrow(context: &Context, arm: &Arm, cluster: &Cluster<'_>, failures: &mut Failures) -> Result<(), Problem> {
-    let blueprint = Blueprint::narrowing(cluster, &Snapshot::partial(arm, cluster).await, failures);
+async fn narrow(context: &Context, cluster: &Cluster<'_>, failures: &mut Failures) -> Result<(), Problem> {
+    let blueprint = Blueprint::narrowing(cluster, &Snapshot::partial(&context.arm, cluster).await, failures);
     let plan = blueprint.plan()?;
     let progress = carry_out(context, &blueprint, &plan).await;
     let run = Run { cluster, blueprint: &blueprint, plan: &plan, progress: &progress };
