@@ -39,7 +39,7 @@ pub struct Common {
     pub logs: Logs,
 }
 
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Args)]
 pub struct Election {
     /// Work only while holding the Lease, so that several replicas can run
     #[arg(long, value_name = "BOOL", default_value_t = false, action = ArgAction::Set)]

@@ -23,9 +23,7 @@ pub struct Candidate {
     /// Each Lease as it was last read, and since when it has been so.
     seen: HashMap<String, (LeaseSpec, Instant)>,
     identity: String,
-    lease_duration: Duration,
-    renew_deadline: Duration,
-    retry_period: Duration,
+    options: Election,
 }
 
 pub struct Leader {
@@ -51,9 +49,7 @@ impl Candidate {
             lease: lease.to_owned(),
             seen: HashMap::new(),
             identity: format!("{pod}_{}", uuid::Uuid::new_v4()),
-            lease_duration,
-            renew_deadline,
-            retry_period,
+            options: options.clone(),
         })
     }
 
@@ -61,7 +57,7 @@ impl Candidate {
         tracing::info!(identity = self.identity, "Waiting for the lease {}", self.lease);
         loop {
             let sent = Instant::now();
-            match timeout(self.renew_deadline, self.try_acquire()).await {
+            match timeout(self.options.renew_deadline, self.try_acquire()).await {
                 Ok(Ok(true)) => {
                     tracing::info!("Acquired the lease {}", self.lease);
                     return Leader { candidate: self, renewed: sent };
@@ -71,7 +67,7 @@ impl Candidate {
                 Ok(Err(error)) => tracing::warn!(%error, "Cannot acquire the lease"),
                 Err(_) => tracing::warn!("The API server did not answer about the lease"),
             }
-            sleep(self.retry_period.mul_f64(1.0 + fastrand::f64() / 5.0)).await;
+            sleep(self.options.retry_period.mul_f64(1.0 + fastrand::f64() / 5.0)).await;
         }
     }
 
@@ -124,7 +120,7 @@ impl Candidate {
         }
         let duration = spec.lease_duration_seconds.and_then(|seconds| seconds.try_into().ok()).map(Duration::from_secs);
         spec.holder_identity.as_ref().is_some_and(|holder| !holder.is_empty() && *holder != self.identity)
-            && since.elapsed() < duration.unwrap_or(self.lease_duration)
+            && since.elapsed() < duration.unwrap_or(self.options.lease_duration)
     }
 
     fn claimed(&self, mut lease: Lease, transitions: i32) -> Lease {
@@ -132,7 +128,7 @@ impl Candidate {
         let now = MicroTime(Timestamp::now());
         lease.spec = Some(LeaseSpec {
             holder_identity: Some(self.identity.clone()),
-            lease_duration_seconds: self.lease_duration.as_millis().div_ceil(1000).try_into().ok(),
+            lease_duration_seconds: self.options.lease_duration.as_millis().div_ceil(1000).try_into().ok(),
             acquire_time: Some(now.clone()),
             renew_time: Some(now),
             lease_transitions: Some(transitions),
@@ -156,7 +152,8 @@ impl Candidate {
 impl Leader {
     /// Renews the lease until that fails. All work must stop when this returns.
     pub async fn hold(&mut self) -> anyhow::Error {
-        let Candidate { ref lease, renew_deadline, retry_period, .. } = self.candidate;
+        let lease = &self.candidate.lease;
+        let Election { renew_deadline, retry_period, .. } = self.candidate.options;
         loop {
             let renewal = async {
                 sleep(retry_period).await;
@@ -184,7 +181,7 @@ impl Leader {
                 }
             }
         };
-        if let Ok(Ok(true)) = timeout(self.candidate.renew_deadline, release).await {
+        if let Ok(Ok(true)) = timeout(self.candidate.options.renew_deadline, release).await {
             tracing::info!("Released the lease");
         } else {
             tracing::warn!("Could not release the lease; it will expire");
