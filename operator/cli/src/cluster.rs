@@ -18,10 +18,7 @@ use super::target::{Kind, Target};
 
 /// The situation once the files are applied, and notes on it.
 pub async fn gather(live: &Live<'_>, files: &Manifests, target: &Target) -> Result<(ClusterScope, Vec<String>)> {
-    let (mut object, mut notes) = files.admit::<GCPCluster>(target, live.get(target).await?.as_ref())?;
-    if live.flags.own_credentials {
-        object.spec.credentials_ref = None;
-    }
+    let (mut object, mut notes) = admit(live, files, target).await?;
     let owner = match (capi::owner(object.meta(), "Cluster"), files.cluster_of(target)) {
         (Some(name), _) => Some(Target { kind: Kind::Cluster, name: name.to_owned(), ..target.clone() }),
         (None, Some(in_file)) => Some(in_file.clone()),
@@ -51,6 +48,15 @@ pub async fn gather(live: &Live<'_>, files: &Manifests, target: &Target) -> Resu
     });
     let machines = machines.iter().map(|machine| restored(machine).into_owned()).collect();
     Ok((ClusterScope { object, cluster, fleet, machines, pool_machines }, notes))
+}
+
+/// The GCPCluster once the files are applied. Under `--own-credentials` it names no Secret.
+pub async fn admit(live: &Live<'_>, files: &Manifests, target: &Target) -> Result<(GCPCluster, Vec<String>)> {
+    let (mut object, notes) = files.admit::<GCPCluster>(target, live.get(target).await?.as_ref())?;
+    if live.flags.own_credentials {
+        object.spec.credentials_ref = None;
+    }
+    Ok((object, notes))
 }
 
 /// The situation in a management cluster that has only the files.

@@ -24,11 +24,7 @@ impl Shown for Id {
         })
     }
 
-    fn interruption(action: &Action<Self>, observed: &Observed<Self>) -> Option<String> {
-        interruption::google::of(action, observed)
-    }
-
-    fn interruption_in(plan: &Plan, action: &Action<Self>, observed: &Observed<Self>) -> Option<String> {
+    fn interruption(plan: &Plan, action: &Action<Self>, observed: &Observed<Self>) -> Option<String> {
         interruption::adoption::of(plan, action, observed)
     }
 }

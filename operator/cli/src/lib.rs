@@ -7,6 +7,7 @@ mod cluster;
 mod controller_flags;
 pub mod describe;
 mod google;
+mod google_flags;
 mod interruption;
 mod json;
 mod kubectl;

@@ -9,18 +9,18 @@ use kube::core::{DeserializeGuard, NamespaceResourceScope};
 use kube::{Api, Client, Resource, ResourceExt};
 use plimsoll_cloud::{Problem, Reason};
 use plimsoll_controller::capi;
-use plimsoll_controller::google::{Access, CloudOptions, TrustOptions};
-use plimsoll_controller::manager::Manager;
+use plimsoll_controller::google::Access;
 use plimsoll_controller::service::object::ServiceObject;
 use plimsoll_crds::{GCPCluster, GCPMachinePool};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::controller_flags::{ControllerFlags, HEADING};
+use super::google_flags::{GOOGLE_HEADING, GoogleFlags};
 use super::kubectl::{KubeFlags, is_object_name, namespace};
 use super::target::{Kind, Query, Target};
 
-const PAGE_SIZE: u32 = 500;
+pub const PAGE_SIZE: u32 = 500;
 
 /// The flags that both commands have.
 #[derive(Debug, Args)]
@@ -31,12 +31,10 @@ pub struct LiveFlags {
     #[arg(long, short = 'A', conflicts_with_all = ["namespace", "object"], help_heading = "Kubernetes")]
     pub all_namespaces: bool,
     /// Use your own Google credentials, even for a cluster that has a credentialsRef
-    #[arg(long, help_heading = "Google Cloud and trust")]
+    #[arg(long, help_heading = GOOGLE_HEADING)]
     pub own_credentials: bool,
-    #[command(flatten, next_help_heading = "Google Cloud and trust")]
-    cloud: CloudOptions,
-    #[command(flatten, next_help_heading = "Google Cloud and trust")]
-    trust: TrustOptions,
+    #[command(flatten)]
+    google: GoogleFlags,
     #[command(flatten)]
     pub controller: ControllerFlags,
     /// The --namespace of a controller on Azure, if it has one
@@ -57,8 +55,7 @@ impl<'a> Live<'a> {
 
     /// The operator's own gate, so an object can no more steer a token here than there.
     pub fn access(&self) -> Result<Access> {
-        let LiveFlags { cloud, trust, .. } = self.flags;
-        Access::new(&Manager::for_command(self.client.clone()), cloud.clone(), trust.clone())
+        self.flags.google.access(&self.client)
     }
 
     pub async fn get(&self, target: &Target) -> Result<Option<Value>> {

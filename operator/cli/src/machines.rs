@@ -83,10 +83,7 @@ async fn infrastructure_of(live: &Live<'_>, files: &Manifests, near: &Target, cl
     let cluster = Target { kind: Kind::Cluster, name: cluster.to_owned(), ..near.clone() };
     let stored = live.get(&cluster).await?.with_context(|| format!("its {cluster} does not exist yet"))?;
     let target = cluster.infrastructure(&stored).with_context(|| format!("{cluster} has no GCPCluster"))?;
-    let (mut object, _) = files.admit::<GCPCluster>(&target, live.get(&target).await?.as_ref())?;
-    if live.flags.own_credentials {
-        object.spec.credentials_ref = None;
-    }
+    let (object, _) = super::cluster::admit(live, files, &target).await?;
     Ok(object)
 }
 

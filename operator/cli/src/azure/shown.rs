@@ -1,7 +1,7 @@
 //! How Azure's resources are shown.
 
 use plimsoll_azure::Id;
-use plimsoll_engine::{Action, Observed};
+use plimsoll_engine::{Action, Observed, Plan};
 
 use crate::interruption;
 use crate::report::Shown;
@@ -25,7 +25,7 @@ impl Shown for Id {
         below(self.path()).or_else(in_the_group).map(str::to_owned)
     }
 
-    fn interruption(action: &Action<Self>, observed: &Observed<Self>) -> Option<String> {
+    fn interruption(_: &Plan<Self>, action: &Action<Self>, observed: &Observed<Self>) -> Option<String> {
         interruption::azure::of(action, observed)
     }
 }

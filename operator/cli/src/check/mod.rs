@@ -12,18 +12,16 @@ use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
 use clap::{Args, ValueHint};
-use plimsoll_controller::google::{Access, CloudOptions, TrustOptions};
-use plimsoll_controller::manager::Manager;
+use plimsoll_controller::google::Access;
 use url::Url;
 
 use self::input::{Input, Place};
 use self::quotas::Totals;
 use self::report::Report;
+use crate::google_flags::{GOOGLE_HEADING, GoogleFlags};
 use crate::kubectl::KubeFlags;
-use crate::manifest::{Manifests, Namespace};
+use crate::manifest::Manifests;
 use crate::output::Format;
-
-const HEADING: &str = "Google Cloud and trust";
 
 #[derive(Debug, Args)]
 #[command(
@@ -52,16 +50,14 @@ pub struct Options {
     #[command(flatten, next_help_heading = "Kubernetes, to read the Secret of a credentialsRef")]
     kube: KubeFlags,
     /// Use your own Google credentials, even for a cluster that has a credentialsRef
-    #[arg(long, help_heading = HEADING)]
+    #[arg(long, help_heading = GOOGLE_HEADING)]
     own_credentials: bool,
     /// The IAM API, which is asked about the VMs' service accounts
-    #[arg(long, value_name = "URL", env = "PLIMSOLL_IAM_ENDPOINT", help_heading = HEADING)]
+    #[arg(long, value_name = "URL", env = "PLIMSOLL_IAM_ENDPOINT", help_heading = GOOGLE_HEADING)]
     #[arg(default_value = "https://iam.googleapis.com/")]
     iam_endpoint: Url,
-    #[command(flatten, next_help_heading = HEADING)]
-    cloud: CloudOptions,
-    #[command(flatten, next_help_heading = HEADING)]
-    trust: TrustOptions,
+    #[command(flatten)]
+    google: GoogleFlags,
 }
 
 pub fn run(options: &Options) -> Result<ExitCode> {
@@ -89,18 +85,16 @@ fn read(options: &Options) -> Result<Vec<Input>> {
     if options.filename.is_empty() {
         return Ok(vec![Input::sample(place, options.network.as_deref(), options.image.clone())?]);
     }
-    let namespace = options.kube.namespace.as_deref().map_or(Namespace::Default("default"), Namespace::Required);
-    Input::all_in(&Manifests::read(&options.filename, namespace)?, place)
+    Input::all_in(&Manifests::read(&options.filename, &options.kube, "default")?, place)
 }
 
 /// Before the first cluster there may be no management cluster either, so one is used only for a Secret.
 async fn access(options: &Options, inputs: &[Input]) -> Result<Access> {
-    let (cloud, trust) = (options.cloud.clone(), options.trust.clone());
     let Some(input) = inputs.iter().find(|input| input.scope.object.spec.credentials_ref.is_some()) else {
-        return Access::without_secrets(cloud, trust);
+        return options.google.access_without_secrets();
     };
     let client = options.kube.connect().await.with_context(|| {
         format!("{} has a credentialsRef; to check your own credentials instead, pass --own-credentials", input.target)
     })?;
-    Access::new(&Manager::for_command(client), cloud, trust)
+    options.google.access(&client)
 }

@@ -9,7 +9,7 @@ use plimsoll_engine::{Action, Observed};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{BACKENDS_LEAVE, PROBE_MOVES, SHUT_OUT, holds_addresses, holds_ports};
+use super::{BACKENDS_LEAVE, PROBE_MOVES, SHUT_OUT, holds_addresses, holds_ports, loses};
 
 pub fn of(action: &Action<Id>, observed: &Observed<Id>) -> Option<String> {
     let before = observed.body(&action.target)?;
@@ -115,10 +115,7 @@ fn loses_an_address(before: &BackendPool, after: &BackendPool) -> bool {
 }
 
 fn machine<P: DeserializeOwned + Default>(bodies: [&Value; 2], pools: fn(&P) -> Vec<&Reference>) -> Option<String> {
-    compare(bodies, |old, new| {
-        let staying = pools(new);
-        said(pools(old).iter().any(|pool| !staying.iter().any(|other| other.is(pool))), BACKENDS_LEAVE)
-    })
+    compare(bodies, |old, new| said(loses(&pools(old), &pools(new), |a, b| a.is(b)), BACKENDS_LEAVE))
 }
 
 fn pools(interfaces: &[Named<Interface>]) -> Vec<&Reference> {

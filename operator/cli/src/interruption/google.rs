@@ -10,7 +10,7 @@ use plimsoll_gcp::kinds::{
 use plimsoll_gcp::{Bodies, Id, Kind};
 use serde_json::Value;
 
-use super::{BACKENDS_LEAVE, PROBE_MOVES, SHUT_OUT, holds_addresses, holds_ports};
+use super::{BACKENDS_LEAVE, PROBE_MOVES, SHUT_OUT, holds_addresses, holds_ports, loses};
 use crate::report::is_replacement;
 
 /// For a kind that has no rule here.
@@ -143,11 +143,6 @@ fn update(id: &Id, before: &Value, after: &Value, observed: &Observed<Id>) -> Op
         Kind::Network | Kind::Route | Kind::EndpointGroup | Kind::Address | Kind::DnsRecords => None,
         _ => Some(NO_RULE),
     }
-}
-
-/// Whether some item of `before` has no item in `after` that `keeps` it.
-fn loses<T>(before: &[T], after: &[T], keeps: impl Fn(&T, &T) -> bool) -> bool {
-    before.iter().any(|old| !after.iter().any(|new| keeps(old, new)))
 }
 
 /// An empty group carries no traffic.

@@ -14,6 +14,11 @@ const SHUT_OUT: &str = "traffic that is let through now may be shut out";
 const PROBE_MOVES: &str = "backends count as unhealthy unless they answer the new probe";
 const BACKENDS_LEAVE: &str = "connections to the backends that leave are closed";
 
+/// Whether some item of `before` has no item in `after` that `keeps` it.
+fn loses<T>(before: &[T], after: &[T], keeps: impl Fn(&T, &T) -> bool) -> bool {
+    before.iter().any(|old| !after.iter().any(|new| keeps(old, new)))
+}
+
 /// Whether every address of `inner` is in `outer`. A name, such as a service tag, holds only itself.
 fn holds_addresses(outer: &str, inner: &str) -> bool {
     let range = |text: &str| text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from));

@@ -9,13 +9,14 @@ use anyhow::{Context as _, Result};
 use clap::Args;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use kube::{Api, Client, Resource, ResourceExt};
-use plimsoll_controller::google::{Access, CloudOptions, Connection, TrustOptions};
+use plimsoll_controller::google::Connection;
 use plimsoll_crds::GCPCluster;
 use plimsoll_gcp::cleanup::Inventory;
 use plimsoll_gcp::cluster::Neighbour;
 use plimsoll_gcp::{Mark, OWNER_ID_ANNOTATION};
 
 use self::report::Report;
+use crate::google_flags::GoogleFlags;
 use crate::kubectl::KubeFlags;
 use crate::live::{explain, list, plain};
 use crate::output::Format;
@@ -39,10 +40,8 @@ pub struct Options {
     output: Format,
     #[command(flatten, next_help_heading = "The management cluster")]
     kube: KubeFlags,
-    #[command(flatten, next_help_heading = "Google Cloud and trust")]
-    cloud: CloudOptions,
-    #[command(flatten, next_help_heading = "Google Cloud and trust")]
-    trust: TrustOptions,
+    #[command(flatten)]
+    google: GoogleFlags,
 }
 
 pub fn run(options: &Options) -> Result<ExitCode> {
@@ -54,7 +53,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
 
 async fn find(options: &Options) -> Result<Report> {
     let (client, project) = (options.kube.connect().await?, &options.project);
-    let access = Access::without_secrets(options.cloud.clone(), options.trust.clone())?;
+    let access = options.google.access_without_secrets()?;
     let compute = access.compute("", &Connection::default(), project).await.map_err(explain)?;
     // The cloud is read first, so that the owner of anything in it is seen, however new.
     let inventory = Inventory::of_project(&compute, project).await.map_err(explain)?;

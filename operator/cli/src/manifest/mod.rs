@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use self::apply::apply;
-use super::kubectl::{self, is_object_name};
+use super::kubectl::{self, KubeFlags, is_object_name};
 use super::target::{Kind, Target};
 
 #[derive(Debug)]
@@ -35,14 +35,15 @@ pub struct Manifests {
 
 /// The namespace of the objects that name none.
 #[derive(Clone, Copy)]
-pub enum Namespace<'a> {
+enum Namespace<'a> {
     Default(&'a str),
     /// Given by `-n`, which no object may contradict.
     Required(&'a str),
 }
 
 impl Manifests {
-    pub fn read(paths: &[PathBuf], namespace: Namespace<'_>) -> Result<Self> {
+    pub fn read(paths: &[PathBuf], flags: &KubeFlags, default_namespace: &str) -> Result<Self> {
+        let namespace = flags.namespace.as_deref().map_or(Namespace::Default(default_namespace), Namespace::Required);
         let mut all = Self::default();
         for (origin, documents) in read::read(paths)? {
             for (number, document) in (1..).zip(documents) {

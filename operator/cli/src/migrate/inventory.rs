@@ -13,9 +13,7 @@ use plimsoll_crds::{GCPCluster, GCPMachine, GCPMachinePool};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use crate::live::{Forbidden, plain};
-
-const PAGE_SIZE: u32 = 500;
+use crate::live::{Forbidden, PAGE_SIZE, plain};
 
 type ByName<K> = BTreeMap<(Option<String>, String), K>;
 

@@ -13,16 +13,14 @@ use clap::{Args, Subcommand};
 use futures::{StreamExt, stream};
 use kube::Client;
 use kube::api::ObjectMeta;
-use plimsoll_controller::google::{Access, CloudOptions, TrustOptions};
-use plimsoll_controller::manager::Manager;
 
 use self::inventory::{Inventory, Rivals};
 use self::report::{Findings, Report, Severity};
+use crate::google_flags::GoogleFlags;
 use crate::kubectl::KubeFlags;
 use crate::output::Format;
 use crate::runtime::block_on;
 
-const NEEDS_ATTENTION: u8 = 1;
 /// A check shares the project's read quota with the provider that is running.
 const OBJECTS_AT_ONCE: usize = 8;
 
@@ -47,22 +45,20 @@ pub struct Options {
     output: Format,
     #[command(flatten, next_help_heading = "Kubernetes")]
     kube: KubeFlags,
-    #[command(flatten, next_help_heading = "Google Cloud and trust")]
-    cloud: CloudOptions,
-    #[command(flatten, next_help_heading = "Google Cloud and trust")]
-    trust: TrustOptions,
+    #[command(flatten)]
+    google: GoogleFlags,
 }
 
 pub fn run(Command::Check(options): &Command) -> Result<ExitCode> {
     let report = block_on(check(options))?;
     options.output.print(&report)?;
-    Ok(if report.concerns() == 0 { ExitCode::SUCCESS } else { NEEDS_ATTENTION.into() })
+    Ok(if report.concerns() == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 async fn check(options: &Options) -> Result<Report> {
     let client = options.kube.connect().await?;
     let inventory = Inventory::read(&client, options.kube.namespace.as_deref()).await?;
-    let access = Access::new(&Manager::for_command(client.clone()), options.cloud.clone(), options.trust.clone())?;
+    let access = options.google.access(&client)?;
     let Inventory { gcp_clusters, gcp_machines, gcp_pools, .. } = &inventory;
     let parts = if options.rollback {
         [

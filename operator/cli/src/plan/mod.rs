@@ -21,7 +21,7 @@ use self::report::Report;
 use self::unplanned::Unplanned;
 use super::live::{Live, LiveFlags, unless_forbidden};
 use super::machines::pool_named_by;
-use super::manifest::{Manifests, Namespace};
+use super::manifest::Manifests;
 use super::output::{self, Format};
 use super::target::{Kind, Query, Target};
 use crate::report::ObjectPlan;
@@ -85,7 +85,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
 }
 
 async fn offline(options: &Options, query: Option<&Query>) -> Result<Report> {
-    let files = read(options, options.live.kube.namespace.as_deref().unwrap_or("default"))?;
+    let files = Manifests::read(&options.filename, &options.live.kube, "default")?;
     let mut plans = Vec::new();
     for target in choose(&files, query)?.iter().filter(|target| query.is_some() || files.wants_one(target)) {
         plans.push(planner::offline(&options.live.controller, &files, target));
@@ -97,7 +97,7 @@ async fn offline(options: &Options, query: Option<&Query>) -> Result<Report> {
 
 async fn online(options: &Options, query: Option<&Query>) -> Result<Report> {
     let live = Live::connect(&options.live).await?;
-    let files = read(options, live.client.default_namespace())?;
+    let files = Manifests::read(&options.filename, &options.live.kube, live.client.default_namespace())?;
     let targets = match query {
         None if !options.filename.is_empty() => [choose(&files, None)?, edited_pools(&live, &files).await?].concat(),
         _ if !options.filename.is_empty() => choose(&files, query)?,
@@ -118,12 +118,6 @@ async fn online(options: &Options, query: Option<&Query>) -> Result<Report> {
     };
     plans.extend(refused);
     unless_empty(Report { plans, unplanned }, &files)
-}
-
-fn read(options: &Options, namespace: &str) -> Result<Manifests> {
-    let is_required = options.live.kube.namespace.is_some();
-    let namespace = if is_required { Namespace::Required(namespace) } else { Namespace::Default(namespace) };
-    Manifests::read(&options.filename, namespace)
 }
 
 /// The files' GCPClusters and Services, or those that the query means.

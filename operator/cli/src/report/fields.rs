@@ -44,8 +44,7 @@ pub fn changed<Id: Shown>(id: &Id, changes: &[FieldChange<Id>]) -> Vec<Field> {
         };
         let ours = |value: &Value| match field.shape {
             Shape::Entries { key, fields } => {
-                let entries = value.as_array().into_iter().flatten();
-                entries.map(|entry| only(entry, |name| name == key || fields.contains(&name))).collect()
+                items(value).iter().map(|entry| only(entry, |name| name == key || fields.contains(&name))).collect()
             }
             Shape::Keys => only(value, |key| to.get(key).is_some()),
             Shape::Whole | Shape::Set | Shape::Parts(_) => value.clone(),

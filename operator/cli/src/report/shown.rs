@@ -12,11 +12,6 @@ pub trait Shown: ResourceId {
     /// A link in one of this resource's fields, without what the two have in common.
     fn shorten(&self, link: &str) -> Option<String>;
 
-    /// What clients will notice of an action, if anything.
-    fn interruption(action: &Action<Self>, observed: &Observed<Self>) -> Option<String>;
-
-    /// The same where the rest of its plan may make up for it.
-    fn interruption_in(_: &Plan<Self>, action: &Action<Self>, observed: &Observed<Self>) -> Option<String> {
-        Self::interruption(action, observed)
-    }
+    /// What clients will notice of an action, if anything. The rest of its plan may make up for it.
+    fn interruption(plan: &Plan<Self>, action: &Action<Self>, observed: &Observed<Self>) -> Option<String>;
 }

@@ -96,7 +96,7 @@ fn entry<Id: Shown>(plan: &Plan<Id>, action: &Action<Id>, observed: &Observed<Id
         replaces: matches!(verb, Verb::Create | Verb::Delete) && is_replacement(cause),
         reason,
         after: BTreeSet::new(),
-        interruption: Id::interruption_in(plan, action, observed),
+        interruption: Id::interruption(plan, action, observed),
         fields,
     }
 }
