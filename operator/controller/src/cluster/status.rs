@@ -102,6 +102,12 @@ fn shaped(domains: BTreeMap<String, FailureDomain>, contract: Contract) -> Failu
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    FirstBuild,
+    InService,
+}
+
 /// Describes a plan at any point of its execution.
 pub struct Report<'a> {
     pub settings: &'a Settings,
@@ -141,8 +147,9 @@ impl Report<'_> {
             status.initialization = Some(Initialization { provisioned: true });
         }
 
-        let network = self.part(progress, in_service, is_network);
-        let balancer = self.blocked_balancer().unwrap_or_else(|| self.part(progress, in_service, |id| !is_network(id)));
+        let stage = if in_service { Stage::InService } else { Stage::FirstBuild };
+        let network = self.part(progress, stage, is_network);
+        let balancer = self.blocked_balancer().unwrap_or_else(|| self.part(progress, stage, |id| !is_network(id)));
         let balancer = match &blueprint.waiting {
             Some(waiting) if balancer.status == Status::True => {
                 ConditionState::of(&Problem::new(Fault::WaitingForDns, &*waiting.message), false)
@@ -156,16 +163,16 @@ impl Report<'_> {
         let listens = |endpoint: &Endpoint| status.load_balancers.iter().any(|lb| lb.scheme == endpoint.side);
         let is_edit = status.ready && status.observed_generation.is_some_and(|seen| Some(seen) < generation);
         let is_growing = in_service && is_edit && published.is_none_or(listens);
-        let ready = match worst.filter(|condition| !(is_growing && is_provisioning(condition))) {
-            Some(condition) => condition.clone(),
-            None if in_service => ConditionState::yes(Reason::Ready),
-            None if settings.schemes.is_empty() && status.endpoint.is_none() => {
+        let ready = match (worst.filter(|condition| !(is_growing && is_provisioning(condition))), stage) {
+            (Some(condition), _) => condition.clone(),
+            (None, Stage::InService) => ConditionState::yes(Reason::Ready),
+            (None, Stage::FirstBuild) if settings.schemes.is_empty() && status.endpoint.is_none() => {
                 ConditionState::no(Reason::WaitingForEndpoint).saying(
                     "With loadBalancerType None, you or the control plane provider must set the host and port of \
                      spec.controlPlaneEndpoint, here or on the Cluster.",
                 )
             }
-            None => ConditionState::no(Reason::Provisioning).saying("Checking what was built."),
+            (None, Stage::FirstBuild) => ConditionState::no(Reason::Provisioning).saying("Checking what was built."),
         };
         // A cluster that awaits approval goes on serving, and its machines must not wait for it.
         status.ready |= self.unapproved.is_some() && published.is_some();
@@ -192,15 +199,15 @@ impl Report<'_> {
     }
 
     /// The state of the network, or of the load balancers.
-    fn part(&self, progress: &Progress, in_service: bool, includes: fn(&Id) -> bool) -> ConditionState {
+    fn part(&self, progress: &Progress, stage: Stage, includes: fn(&Id) -> bool) -> ConditionState {
         let failure = failure_of(self.plan, progress, |action| includes(&action.target));
         // A cluster in service stays ready through changes in place. It is not while something is missing.
         let is_needed = |action: &Action<Id>| {
-            includes(&action.target) && (!in_service || matches!(action.step, Step::Create { .. }))
+            includes(&action.target) && (stage == Stage::FirstBuild || matches!(action.step, Step::Create { .. }))
         };
         match (failure.filter(|problem| problem.reason != Fault::CloudBusy), under_way(self.plan, progress, is_needed))
         {
-            (Some(problem), missing) => ConditionState::of(&problem, missing.is_none() && in_service),
+            (Some(problem), missing) => ConditionState::of(&problem, missing.is_none() && stage == Stage::InService),
             (None, Some(missing)) => ConditionState::no(Reason::Provisioning).saying(missing),
             (None, None) => ConditionState::yes(Reason::Ready),
         }

@@ -11,18 +11,24 @@ use crate::text::in_portions;
 /// Leaves room in an Event for the words around the names.
 const BYTES_OF_NAMES: usize = 900;
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Change,
+    Repair,
+}
+
 /// Whether the action counts as a repair when the spec was already in force.
 pub fn is_repair(action: &Action<Id>) -> bool {
     matches!(action.step, Step::Create { .. } | Step::Update { .. })
 }
 
 /// Resources that are created or deleted for one cause share an Event, as do the endpoints of one group.
-pub fn for_actions(done: &[&Action<Id>], was_in_force: bool) -> Vec<Event> {
+pub fn for_actions(done: &[&Action<Id>], purpose: Purpose) -> Vec<Event> {
     let mut endpoints: BTreeMap<_, Vec<String>> = BTreeMap::new();
     let mut resources: BTreeMap<_, Vec<String>> = BTreeMap::new();
     let mut updates = Vec::new();
     for action @ Action { target, step, cause, .. } in done {
-        let reason = |verb| if was_in_force && is_repair(action) { "Repaired" } else { verb };
+        let reason = |verb| if purpose == Purpose::Repair && is_repair(action) { "Repaired" } else { verb };
         let is_removal = matches!(step, Step::Delete);
         match (step, &target.member) {
             (Step::Await { .. }, _) => {}

@@ -11,7 +11,7 @@ use plimsoll_gcp::compute::{Error, Writer};
 use plimsoll_gcp::{Id, Plan, Progress};
 use tokio_util::sync::CancellationToken;
 
-use super::events;
+use super::events::{self, Purpose};
 use crate::kubernetes::{Handle, Object};
 use crate::manager::Manager;
 
@@ -83,7 +83,8 @@ impl<F: Sync> Execution<'_, F> {
         let done: Vec<&Action<Id>> = done.map(|(action, _)| action).collect();
         let repairs = done.iter().filter(|action| self.is_repair && events::is_repair(action));
         repairs.for_each(|action| self.manager.metrics.count_repair(action.target.kind.collection()));
-        join_all(events::for_actions(&done, self.is_repair).into_iter().map(|event| handle.publish(event))).await;
+        let purpose = if self.is_repair { Purpose::Repair } else { Purpose::Change };
+        join_all(events::for_actions(&done, purpose).into_iter().map(|event| handle.publish(event))).await;
         progress
     }
 }
