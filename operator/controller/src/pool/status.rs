@@ -39,8 +39,10 @@ pub fn held_up(status: &mut GCPMachinePoolStatus, generation: Option<i64>, waiti
 }
 
 pub fn deleting(status: &mut GCPMachinePoolStatus, generation: Option<i64>, not_ready: ConditionState) {
-    set_ready(status, generation, not_ready.clone());
-    status.conditions_for(generation).set_deleting(not_ready);
+    status.observed_generation = generation;
+    let mut conditions = status.conditions_for(generation);
+    conditions.set(Type::Ready, not_ready.clone());
+    conditions.set_deleting(not_ready);
 }
 
 /// What the MachinePool asks for in vain.
@@ -260,6 +262,18 @@ mod tests {
         let (reason, message) = roll((NodeState::NotReady, 16), (NodeState::NotReady, 1));
         assert_eq!(reason, "NodesNotJoining");
         assert!(message.contains("in 15 minutes: new-1. Read their serial console"), "{message}");
+    }
+
+    #[test]
+    fn a_deletion_that_goes_on_leaves_the_status_as_it_is() {
+        let mut status = GCPMachinePoolStatus::default();
+        deleting(&mut status, Some(2), ConditionState::no(Reason::Deleting));
+        for condition in &mut status.conditions {
+            condition.last_transition_time = Time(Timestamp::UNIX_EPOCH);
+        }
+        let before = status.clone();
+        deleting(&mut status, Some(2), ConditionState::no(Reason::Deleting));
+        assert_eq!(status, before);
     }
 
     #[test]
