@@ -80,11 +80,10 @@ impl ObjectPlan {
         plan
     }
 
-    /// Adds the plan of a pass that starts when this one has ended.
+    /// Adds the plan of the next pass over the same resources, which finds again the obstacles that remain.
     pub fn append(&mut self, later: Self) {
-        let is_last = |step: &usize| !self.steps.iter().any(|entry| entry.after.contains(step));
-        let last = (1..=self.steps.len()).filter(is_last).collect();
-        self.extend(later, &last);
+        self.obstacles.clear();
+        self.extend(later, &self.last_steps());
     }
 
     /// This plan, once the `earlier` ones have run side by side.
@@ -92,8 +91,13 @@ impl ObjectPlan {
         let (location, notes) = (self.location.clone(), self.notes.clone());
         let mut whole = Self { location, notes, ..Self::empty(self.target.clone()) };
         earlier.for_each(|plan| whole.extend(plan, &BTreeSet::new()));
-        whole.append(self);
+        whole.extend(self, &whole.last_steps());
         whole
+    }
+
+    fn last_steps(&self) -> BTreeSet<usize> {
+        let is_last = |step: &usize| !self.steps.iter().any(|entry| entry.after.contains(step));
+        (1..=self.steps.len()).filter(is_last).collect()
     }
 
     /// Adds a plan whose first steps wait for the steps in `last`.
@@ -110,7 +114,7 @@ impl ObjectPlan {
                 None => self.graph.push(vertex),
             }
         }
-        self.obstacles = later.obstacles;
+        self.obstacles.extend(later.obstacles);
         self.sum_up();
     }
 
@@ -163,4 +167,24 @@ fn net_changes(steps: &[Entry]) -> BTreeMap<&str, NetChange> {
         }
     }
     net_changes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::target::Kind;
+
+    fn blocked_by(obstacle: &str) -> ObjectPlan {
+        let target = Target { kind: Kind::GCPCluster, namespace: "default".into(), name: "demo".into() };
+        ObjectPlan { obstacles: vec![obstacle.into()], ..ObjectPlan::empty(target) }
+    }
+
+    #[test]
+    fn every_stage_keeps_its_obstacles_and_a_later_pass_replaces_them() {
+        let mut plan = blocked_by("network").preceded_by(["machine", "pool"].map(blocked_by).into_iter());
+        assert_eq!(plan.obstacles, ["machine", "pool", "network"]);
+
+        plan.append(blocked_by("network"));
+        assert_eq!(plan.obstacles, ["network"]);
+    }
 }
