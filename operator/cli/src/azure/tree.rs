@@ -10,7 +10,7 @@ use plimsoll_azure::{Id, Kind};
 
 use super::Forecast;
 use super::health::judged;
-use crate::report::{Branch, Entry, Shown, State, tally};
+use crate::report::{Branch, Entry, Shown, State, socket, tally};
 
 /// Something as it is, and as the plan leaves it.
 type Versions<'a, T> = [Option<&'a T>; 2];
@@ -61,8 +61,7 @@ impl Forecast {
             self.members(id, pool, part[0].and_then(|rule| self.health.get(&(id.clone(), rule.name.clone()))));
         let facts = tally(members.iter()).into_iter().collect();
         children.push(Branch { children: members, ..self.branch("backend pool", id, pool, facts) });
-        let address = address.map_or("(no IP yet)".to_owned(), |address| address.to_string());
-        let name = format!("{address}:{}", rule.frontend_port.unwrap_or_default());
+        let name = socket(address, rule.frontend_port.unwrap_or_default());
         let children =
             vec![Branch { children, ..self.branch("rule", id, part, vec![id.to_string(), rule.protocol.clone()]) }];
         Some(Branch { kind: "endpoint", name, children, ..Branch::default() })

@@ -11,7 +11,7 @@ use plimsoll_gcp::{Bodies, Id, Kind};
 use serde_json::Value;
 
 use super::{BACKENDS_LEAVE, PROBE_MOVES, SHUT_OUT, holds_addresses, holds_ports, loses};
-use crate::report::is_replacement;
+use crate::report::{is_replacement, socket};
 
 /// For a kind that has no rule here.
 const NO_RULE: &str = "traffic that depends on it may be cut";
@@ -215,11 +215,7 @@ pub fn listener(rule: &Value) -> String {
         Some((first, last)) => format!("{first}-{last}"),
         None => rule.ports.join(","),
     };
-    match rule.ip_of_any_family() {
-        None => format!("(no IP yet):{ports}"),
-        Some(ip) if ip.is_ipv6() => format!("[{ip}]:{ports}"),
-        Some(ip) => format!("{ip}:{ports}"),
-    }
+    socket(rule.ip_of_any_family(), ports)
 }
 
 #[cfg(test)]

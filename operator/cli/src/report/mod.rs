@@ -10,4 +10,4 @@ pub use fields::Field;
 pub use object::{ObjectPlan, Vertex, uses};
 pub use shown::Shown;
 pub use steps::{Entry, Verb, is_replacement};
-pub use tree::{Branch, State, tally};
+pub use tree::{Branch, State, socket, tally};

@@ -1,5 +1,8 @@
 //! A load balancer's resources as a tree, from an endpoint down to its VMs.
 
+use std::fmt::Display;
+use std::net::IpAddr;
+
 use serde::Serialize;
 
 use super::steps::Entry;
@@ -38,6 +41,15 @@ pub struct Branch {
     pub steps: Vec<Entry>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub children: Vec<Self>,
+}
+
+/// Where clients connect, such as `192.0.2.1:80,443` or `[2001:db8::1]:80`.
+pub fn socket(ip: Option<IpAddr>, ports: impl Display) -> String {
+    match ip {
+        None => format!("(no IP yet):{ports}"),
+        Some(IpAddr::V6(ip)) => format!("[{ip}]:{ports}"),
+        Some(IpAddr::V4(ip)) => format!("{ip}:{ports}"),
+    }
 }
 
 /// Such as `1 of 2 healthy`, if the health of any backend is known.

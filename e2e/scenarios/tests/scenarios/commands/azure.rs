@@ -115,6 +115,19 @@ fn a_private_link_service_is_planned_and_described_with_its_consumers() -> Resul
     })
 }
 
+#[test]
+fn an_ipv6_address_is_set_apart_from_its_port() -> Result<()> {
+    Setup::azure().run(async |s| {
+        s.azure().add_vms(1).await?;
+        let manifest = ServiceManifest::azure_public("web").spec(json!({"ipFamilies": ["IPv6"]}));
+        let service = s.namespace.apply_service(&manifest).await?;
+        service.condition("LoadBalancerReady", "True").await?;
+        let ip = service.get().await?["status"]["loadBalancer"]["ingress"][0]["ip"].take();
+        let endpoint = format!("[{}]:8080", text(&ip));
+        Viewer::new(s).await?.run(s, "describe web", "").await?.expect(0, &[&endpoint]).map(drop)
+    })
+}
+
 #[tokio::test]
 async fn offline_it_needs_no_azure_json() -> Result<()> {
     let input = ServiceManifest::azure_public("web").0.to_string();
