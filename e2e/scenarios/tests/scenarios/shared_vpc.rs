@@ -132,7 +132,8 @@ fn the_status_lists_the_addresses_of_the_hosts_nat_and_a_failed_read_holds_nothi
         cluster.comes_to_have(json!({"status": {"egressIPs": ips}})).await?;
         s.expect_at_rest(&cluster).await?;
 
-        for (reason, shown) in [("resourceNotReady", &ips), ("forbidden", &Value::Null)] {
+        let null = &Value::Null;
+        for (reason, shown) in [("resourceNotReady", &ips), ("forbidden", null), ("resourceNotReady", null)] {
             let effect = json!({"type": "error", "reason": reason});
             s.cloud.fault(json!({"call": "compute.routers.getRouterStatus", "effect": effect})).await?;
             s.pass(&cluster).await?;
@@ -140,6 +141,7 @@ fn the_status_lists_the_addresses_of_the_hosts_nat_and_a_failed_read_holds_nothi
             assert_eq!(&cluster.ready().await?["status"]["egressIPs"], shown, "{reason}");
             s.cloud.clear_faults().await?;
         }
-        Ok(())
+        // A failure that passes is retried without waiting for a resync.
+        cluster.comes_to_have(json!({"status": {"egressIPs": ips}})).await.map(drop)
     })
 }

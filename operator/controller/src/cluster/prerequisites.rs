@@ -37,22 +37,24 @@ pub async fn check(
     passing
 }
 
-/// Lists the addresses of a host project's NAT on the status. `NatConfigured` tells why its routers cannot be read.
+/// Lists the addresses of a host project's NAT on the status. Returns why it could not, if another try could change
+/// that. `NatConfigured` tells why its routers cannot be read.
 pub async fn show_host_egress(
     handle: &mut Handle<GCPCluster>,
     compute: &Compute,
     settings: &Settings,
-) -> kube::Result<()> {
+) -> kube::Result<Option<Fault>> {
     if !settings.has_unsurveyed_nat() {
-        return Ok(());
+        return Ok(None);
     }
     let ips = match settings.host_egress_ips(&reader(compute, handle.trigger)).await.map_err(Problem::from) {
         Ok(ips) => ips.iter().map(ToString::to_string).collect(),
         Err(problem) if problem.reason == Fault::PermissionDenied => Vec::new(),
         // The last reading is the best there is.
-        Err(_) => return Ok(()),
+        Err(problem) => return Ok(Some(problem.reason)),
     };
-    handle.report(|status, _| status.egress_ips = ips).await
+    handle.report(|status, _| status.egress_ips = ips).await?;
+    Ok(None)
 }
 
 async fn rules(

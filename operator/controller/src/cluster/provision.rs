@@ -84,7 +84,7 @@ pub async fn pass(
     let unseen = prerequisites::check(handle, &compute, &settings, &blueprint, &progress).await;
     let outcome = conclude(context, handle, &report, &progress, record).await?;
     health::refresh(handle, &compute, &settings.layout, blueprint.has_members()).await?;
-    prerequisites::show_host_egress(handle, &compute, &settings).await?;
+    let unseen = unseen.or(prerequisites::show_host_egress(handle, &compute, &settings).await?);
     Ok(unseen.filter(|_| outcome == PassOutcome::Settled).map_or(outcome, PassOutcome::Failed))
 }
 
