@@ -11,6 +11,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use plimsoll_sandbox::{Launch, Operator, Program};
+use serde_json::json;
 
 use crate::environment::Environment;
 use crate::{Cloud, Namespace, PROJECT, REGION, Scenario, Setup};
@@ -48,6 +49,14 @@ impl Scenario {
     pub async fn restart_with(&mut self, flags: &[&str]) -> Result<()> {
         self.launch.arguments = flags.iter().map(|&flag| flag.to_owned()).collect();
         self.launch.arguments.push(format!("--namespace={}", self.namespace.name));
+        self.start_operator().await
+    }
+
+    /// Deletes a Service while the controller is down, so that only its sweep can clean up.
+    pub async fn delete_unseen(&mut self, service: &Service) -> Result<()> {
+        self.kill_operator();
+        service.patch(json!({"metadata": {"finalizers": null}})).await?;
+        service.delete().await?;
         self.start_operator().await
     }
 

@@ -79,10 +79,7 @@ fn a_missing_permission_stops_only_the_link_and_a_vanished_services_link_is_swep
         let consumer =
             json!({"id": azure_id("privateLinkServices/shop"), "subscription": cloudsim::azure::SUBSCRIPTION});
         azure.control("connections", consumer).await?;
-        s.kill_operator();
-        service.patch(json!({"metadata": {"finalizers": null}})).await?;
-        service.delete().await?;
-        s.start_operator().await?;
+        s.delete_unseen(&service).await?;
         eventually("the sweep", async || azure.expect_no_balancer().await).await
     })
 }

@@ -95,10 +95,7 @@ fn drift_is_repaired_and_what_a_vanished_service_left_is_swept() -> Result<()> {
         azure.comes_to_build(&service, json!({"rules": [{"frontendPort": 8080}]})).await?;
         service.event("Normal", "Repaired the load balancer kubernetes").await?;
 
-        s.kill_operator();
-        service.patch(json!({"metadata": {"finalizers": null}})).await?;
-        service.delete().await?;
-        s.start_operator().await?;
+        s.delete_unseen(&service).await?;
         eventually("the sweep", async || azure.expect_no_balancer().await).await
     })
 }
