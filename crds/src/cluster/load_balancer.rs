@@ -1,4 +1,6 @@
 //! `spec.loadBalancer` of a GCPCluster.
+//!
+//! `pass` in `operator/controller/src/cluster/provision.rs` shows each step from here to the cloud.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

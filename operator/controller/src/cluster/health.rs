@@ -63,7 +63,7 @@ async fn read(compute: &Compute, layout: &Layout, object: &GCPCluster) -> Result
         let mut services = layout.port_services(&object.spec, *scheme);
         services.retain(|(port, _)| ports.contains(&(*port).into()));
         let additional = services.into_iter().map(|(port, id)| async move { Ok((port, compute.health(&id).await?)) });
-        let api_server = layout.balancer(*scheme, Kind::BackendService);
+        let api_server = layout.balancer_id(*scheme, Kind::BackendService);
         let (api_server, additional_ports) = try_join(compute.health(&api_server), try_join_all(additional)).await?;
         Ok(Reading { scheme: *scheme, api_server, additional_ports })
     });

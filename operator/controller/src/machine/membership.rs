@@ -159,6 +159,6 @@ impl MachineScope<'_> {
     }
 
     async fn health(&self, scheme: Scheme) -> Result<Health, Problem> {
-        Ok(self.compute.health(&self.layout.balancer(scheme, Kind::BackendService)).await?)
+        Ok(self.compute.health(&self.layout.balancer_id(scheme, Kind::BackendService)).await?)
     }
 }

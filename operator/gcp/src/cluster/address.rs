@@ -59,14 +59,14 @@ pub(super) fn add_external(wanted: &mut Wanted<Id>, settings: &Settings, survey:
         wanted.borrow(id.clone());
         return Ok(());
     }
-    let id = settings.layout.balancer(Scheme::External, Kind::Address);
+    let id = settings.layout.balancer_id(Scheme::External, Kind::Address);
     check_endpoint_stays(settings, survey, Scheme::External)?;
     let chosen_tier = settings.layout.regional.map(|regional| regional.tier.to_string());
     let mut body = external(settings, chosen_tier.or_else(|| Some(survey.read::<Address>(&id)?.network_tier)));
     let required = settings.required_ip(Scheme::External);
     let is_taken = survey.get(&id).is_some_and(|found| !settings.mark.is_on(found));
     if let Some(ip) = required.filter(|ip| !is_taken && !survey.holds(&id, *ip)) {
-        let rule = survey.read::<ForwardingRule>(&settings.layout.balancer(Scheme::External, Kind::ForwardingRule));
+        let rule = survey.read::<ForwardingRule>(&settings.layout.balancer_id(Scheme::External, Kind::ForwardingRule));
         if !rule.is_some_and(|rule| settings.mark.is_on(&rule) && rule.ip() == Some(ip)) {
             return Err(not_our_address(settings, &id, ip));
         }
@@ -99,7 +99,7 @@ fn not_our_address(settings: &Settings, id: &Id, ip: Ipv4Addr) -> Problem {
 /// Refuses an edit to a name that would take the endpoint's IP, or its port, from the resource that has it now.
 fn check_endpoint_stays(settings: &Settings, survey: &Survey, scheme: Scheme) -> Result<(), Problem> {
     let Some(endpoint) = settings.published_on(scheme) else { return Ok(()) };
-    let [address, rule] = [Kind::Address, Kind::ForwardingRule].map(|kind| settings.layout.balancer(scheme, kind));
+    let [address, rule] = [Kind::Address, Kind::ForwardingRule].map(|kind| settings.layout.balancer_id(scheme, kind));
     let is_in_our_use =
         |address: &Address| survey.marked::<ForwardingRule>(&settings.mark).any(|(_, rule)| rule.is_on(address));
     let addresses = survey.all::<Address>().filter(|(id, found)| {
@@ -127,7 +127,7 @@ pub(super) fn add_internal(
 ) -> Result<Placement, Problem> {
     let borrowed = reserved::find(settings, survey, Scheme::Internal)?;
     check_endpoint_stays(settings, survey, Scheme::Internal)?;
-    let id = settings.layout.balancer(Scheme::Internal, Kind::Address);
+    let id = settings.layout.balancer_id(Scheme::Internal, Kind::Address);
     let found = survey.read::<Address>(&id).filter(|found| borrowed.is_some() || settings.mark.is_on(found));
     if let Some(port) = settings.ports_on(Scheme::Internal).next().filter(|_| found.is_some_and(|a| !a.is_shareable()))
     {

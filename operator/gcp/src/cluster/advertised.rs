@@ -35,7 +35,7 @@ pub(super) fn check_stays(wanted: &Wanted<Id>, settings: &Settings, survey: &Sur
 }
 
 pub(super) fn keeps_ip(wanted: &Wanted<Id>, settings: &Settings, survey: &Survey, side: Scheme, ip: Ipv4Addr) -> bool {
-    let id = settings.layout.balancer(side, Kind::Address);
+    let id = settings.layout.balancer_id(side, Kind::Address);
     match (wanted.read::<Address>(&id), survey.read::<Address>(&id)) {
         (Some(body), Some(found)) => {
             let keeps_tier = body.network_tier.is_empty() || body.network_tier == found.network_tier;

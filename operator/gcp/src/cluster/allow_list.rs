@@ -110,7 +110,7 @@ pub(super) fn enforce(
 /// A policy that was attached by hand cannot follow the endpoint from the global proxy into the region.
 fn check_no_policy_is_left_behind(settings: &Settings, survey: &Survey) -> Result<(), Problem> {
     let Settings { layout, mark, .. } = settings;
-    let has_begun = survey.get(&layout.balancer(Scheme::External, Kind::ForwardingRule)).is_some();
+    let has_begun = survey.get(&layout.balancer_id(Scheme::External, Kind::ForwardingRule)).is_some();
     let by_hand = |(id, service): (&Id, BackendService)| {
         let policy = service.policy().filter(|link| !link.is(&layout.security_policy()))?;
         (id.scope == Scope::Global && mark.is_on(&service))
@@ -214,7 +214,7 @@ impl Settings {
     /// The position of a firewall rule in the spec that seems meant to restrict the clients of a proxy. It cannot,
     /// since the VMs see only the proxy's addresses.
     pub fn ineffective_firewall_rule(&self) -> Option<usize> {
-        if !self.has(Scheme::External) || self.layout.is_passthrough(Scheme::External) {
+        if !self.has_load_balancer(Scheme::External) || self.layout.is_passthrough(Scheme::External) {
             return None;
         }
         let (tag, front) = (Role::ControlPlane.tag(&self.layout.cluster), self.api_ports(Scheme::External));

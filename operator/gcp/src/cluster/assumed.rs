@@ -33,7 +33,7 @@ impl Survey {
             body.purpose = spec.map(|spec| spec.purpose.to_string()).unwrap_or_default();
             match spec.and_then(|spec| spec.cidr_block.as_deref()) {
                 Some(range) => body.ip_cidr_range = range.into(),
-                None if settings.has(Scheme::Internal) => {
+                None if settings.has_load_balancer(Scheme::Internal) => {
                     assumptions.push(format!("{:?} stands in for the range of {id}.", body.ip_cidr_range));
                 }
                 None => {}
@@ -91,12 +91,12 @@ fn existing_subnets(settings: &Settings) -> BTreeSet<Id> {
         !location.is_shared_vpc() && (spec.cidr_block.is_some() || spec.stack_type == StackType::Ipv6Only)
     };
     let declared = settings.subnets.iter().filter(|(_, spec)| !can_be_created(spec)).map(|(id, _)| id.clone());
-    let named = settings.internal.subnet.iter().filter(|_| settings.has(Scheme::Internal));
+    let named = settings.internal.subnet.iter().filter(|_| settings.has_load_balancer(Scheme::Internal));
     let undeclared = named.map(|name| location.subnet(name, None)).filter(|id| settings.declared_subnet(id).is_none());
     let mut subnets: BTreeSet<Id> = declared.chain(undeclared).collect();
 
     let nothing = Survey::default();
-    if settings.has(Scheme::Internal) && settings.layout.borrowed_address(Scheme::Internal).is_some() {
+    if settings.has_load_balancer(Scheme::Internal) && settings.layout.borrowed_address(Scheme::Internal).is_some() {
         subnets.insert(balancer_subnet(settings));
     } else if !is_someone_elses(settings) {
         let comes_with_the_network = |id: &Id| id.name == location.network && network::is_auto_mode(settings, &nothing);

@@ -67,12 +67,12 @@ impl Blueprint {
         let egress = nat::add(&mut wanted, settings, survey)?;
         let groups = load_balancer::add_groups(&mut wanted, settings, survey, &failure_domains, promised);
         let (mut external_rules, mut is_list_complete) = (Vec::new(), true);
-        if settings.has(Scheme::External) {
+        if settings.has_load_balancer(Scheme::External) {
             external_rules = add_external(&mut wanted, settings, survey, &groups, &egress, &release)?;
             is_list_complete = allow_list::enforce(&mut wanted, settings, survey, &egress)?;
         }
         let mut placement = None;
-        if settings.has(Scheme::Internal) {
+        if settings.has_load_balancer(Scheme::Internal) {
             let placed = placement.insert(address::add_internal(&mut wanted, settings, survey, &release)?);
             load_balancer::add_internal(&mut wanted, settings, survey, &groups, &placed.subnet);
         }
@@ -201,7 +201,7 @@ impl Settings {
     }
 
     pub fn ipv6_address(&self, resources: &impl Bodies) -> Option<IpAddr> {
-        let id = self.layout.for_ipv6(&self.layout.balancer(Scheme::External, Kind::ForwardingRule));
+        let id = self.layout.for_ipv6(&self.layout.balancer_id(Scheme::External, Kind::ForwardingRule));
         resources.read::<ForwardingRule>(&id)?.ip_of_any_family()
     }
 
@@ -212,7 +212,7 @@ impl Settings {
                 resources.read::<ForwardingRule>(id).is_some_and(|it| it.is_internal() == (scheme == Scheme::Internal))
             };
             let ids = self.layout.in_any_scope(scheme, Kind::ForwardingRule);
-            ids.iter().enumerate().all(|(place, id)| is_built(id) == (place == 0 && self.has(scheme)))
+            ids.iter().enumerate().all(|(place, id)| is_built(id) == (place == 0 && self.has_load_balancer(scheme)))
         })
     }
 
@@ -222,8 +222,8 @@ impl Settings {
     }
 
     pub fn internal_address(&self, resources: &impl Bodies) -> Option<InternalAddress> {
-        let address = resources.read::<Address>(&self.layout.balancer(Scheme::Internal, Kind::Address));
-        InternalAddress::of(&address.filter(|_| self.has(Scheme::Internal))?)
+        let address = resources.read::<Address>(&self.layout.balancer_id(Scheme::Internal, Kind::Address));
+        InternalAddress::of(&address.filter(|_| self.has_load_balancer(Scheme::Internal))?)
     }
 }
 

@@ -13,7 +13,7 @@ pub(super) fn add(wanted: &mut Wanted<Id>, settings: &Settings, survey: &Survey)
     let is_built = wanted.ids().all(|id| survey.get(id).is_some());
     let mut awaited = None;
     for (id, &target) in &dns.records {
-        let [service, rule] = [Kind::BackendService, Kind::ForwardingRule].map(|kind| layout.balancer(target, kind));
+        let [service, rule] = [Kind::BackendService, Kind::ForwardingRule].map(|kind| layout.balancer_id(target, kind));
         // Where nothing is healthy, there is nothing to lose.
         let is_healthy = survey.serving.is_empty() || survey.serving.contains(&service);
         if leads_elsewhere(settings, survey, id, target) && !(is_built && survey.get(&rule).is_some() && is_healthy) {
@@ -24,7 +24,7 @@ pub(super) fn add(wanted: &mut Wanted<Id>, settings: &Settings, survey: &Survey)
 
         let body = DnsRecords { description: mark.to_string(), ttl: Some(dns.ttl_seconds), ..DnsRecords::default() };
         let node = wanted.manage(id.clone(), body.into());
-        node.take(DnsRecords::IPV4, Output { of: layout.balancer(target, Kind::Address), path: Address::IP });
+        node.take(DnsRecords::IPV4, Output { of: layout.balancer_id(target, Kind::Address), path: Address::IP });
         if target == Scheme::External && layout.has_ipv6 {
             node.take(DnsRecords::IPV6, Output { of: layout.ipv6_address(), path: Address::IP });
         }
@@ -42,7 +42,7 @@ pub(super) fn leads_elsewhere(settings: &Settings, survey: &Survey, records: &Id
     let Some(found) = survey.read::<DnsRecords>(records).filter(|found| settings.mark.is_on(found)) else {
         return false;
     };
-    let theirs = settings.layout.balancer(target, Kind::ForwardingRule);
+    let theirs = settings.layout.balancer_id(target, Kind::ForwardingRule);
     survey.marked::<ForwardingRule>(&settings.mark).any(|(id, rule)| {
         let is_another = id.scope != theirs.scope || rule.is_internal() != (target == Scheme::Internal);
         is_another && found.ipv4.contains(&rule.ip_address)

@@ -18,7 +18,7 @@ pub(super) fn resolve(
     schemes: &[Scheme],
 ) -> Result<Option<BTreeSet<IpNet>>, Problem> {
     let refuse = |field: &str, why: &str| Err(Problem::invalid(format!("spec.loadBalancer.{field} {why}.")));
-    let [outer, inner] = Scheme::ALL.map(|scheme| layout.balancer(scheme, Kind::ForwardingRule));
+    let [outer, inner] = Scheme::ALL.map(|scheme| layout.balancer_id(scheme, Kind::ForwardingRule));
     if outer == inner && schemes.contains(&Scheme::Internal) {
         return refuse("internalLoadBalancer.name", "gives both load balancers the same name. Choose another");
     }

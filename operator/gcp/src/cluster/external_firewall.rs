@@ -86,7 +86,7 @@ pub(super) fn add_for_passthrough(
     admitted: Option<&BTreeSet<IpNet>>,
 ) -> Vec<NeededRule> {
     let layout = &settings.layout;
-    let address = layout.balancer(Scheme::External, Kind::Address);
+    let address = layout.balancer_id(Scheme::External, Kind::Address);
     let everyone = allowing(settings, vec![firewall::EVERYWHERE.into()]);
     let listed = |sources| Firewall { priority: Some(LISTED_PRIORITY), ..allowing(settings, sources) };
     let mut rules = vec![(ExternalRule::Healthchecks, listed(PROBES.map(String::from).into()))];

@@ -129,7 +129,7 @@ fn built_in(
             Some(Firewall { source_tags: tags.clone(), target_tags: tags, ..ingress("all", None) })
         }
         // A passthrough keeps the client's address, so clients need a rule of their own.
-        BuiltIn::ApiClients => settings.has(Scheme::Internal).then(|| {
+        BuiltIn::ApiClients => settings.has_load_balancer(Scheme::Internal).then(|| {
             let sources = match &settings.internal.allowed_source_ranges[..] {
                 [] => balancer_range.iter().map(Ipv4Net::to_string).collect(),
                 ranges => ranges.to_vec(),

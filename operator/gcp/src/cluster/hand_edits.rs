@@ -125,7 +125,8 @@ impl Edits<'_> {
 
     fn of_health_check(&mut self, found: &HealthCheck, body: &mut HealthCheck) {
         let Settings { layout, probe, backend_port, .. } = self.settings;
-        let is_the_api_servers = Scheme::ALL.iter().any(|side| layout.balancer(*side, Kind::HealthCheck) == *self.id);
+        let is_the_api_servers =
+            Scheme::ALL.iter().any(|side| layout.balancer_id(*side, Kind::HealthCheck) == *self.id);
         if !is_the_api_servers || probe.asked.is_some() || !self.settings.was_applied(&Setting::Probe) {
             return;
         }

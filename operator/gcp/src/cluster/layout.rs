@@ -170,9 +170,9 @@ impl Layout {
         [rule].into_iter().chain(counterpart).collect()
     }
 
-    /// [`Self::balancer`], and then the id that it has under the types with the other scope.
+    /// [`Self::balancer_id`], and then the id that it has under the types with the other scope.
     pub(super) fn in_any_scope(&self, scheme: Scheme, kind: Kind) -> Vec<Id> {
-        let id = self.balancer(scheme, kind);
+        let id = self.balancer_id(scheme, kind);
         let scope = if id.scope == Scope::Global { self.location.regional() } else { Scope::Global };
         let other = (scheme == Scheme::External).then(|| Id { scope, ..id.clone() });
         [id].into_iter().chain(other).collect()
@@ -183,7 +183,7 @@ impl Layout {
     }
 
     /// The API server's resource of this kind in one of the two load balancers.
-    pub fn balancer(&self, scheme: Scheme, kind: Kind) -> Id {
+    pub fn balancer_id(&self, scheme: Scheme, kind: Kind) -> Id {
         match self.borrowed_address(scheme) {
             Some(address) if kind == Kind::Address => address.clone(),
             _ => self.own_part(scheme, kind),
@@ -220,8 +220,8 @@ impl Layout {
     }
 
     pub(crate) fn balancer_ids(&self, scheme: Scheme) -> Vec<Id> {
-        let mut ids = self.listener_ids(scheme, |kind| self.balancer(scheme, kind));
-        ids.push(self.balancer(scheme, Kind::Address));
+        let mut ids = self.listener_ids(scheme, |kind| self.balancer_id(scheme, kind));
+        ids.push(self.balancer_id(scheme, Kind::Address));
         ids.extend((scheme == Scheme::External && self.has_ipv6).then(|| self.ipv6_address()));
         ids
     }

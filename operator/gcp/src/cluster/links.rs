@@ -18,7 +18,7 @@ pub fn links(settings: &Settings, resources: &impl Bodies) -> Option<NetworkStat
     let ours = |id: &Id| resources.json(id).filter(|body| mark.is_on(&**body) || record.adopted.covers(id, body));
     let our_link = |id: &Id| self_link(&*ours(id)?);
     let balancer = |scheme, kind| {
-        let id = layout.balancer(scheme, kind);
+        let id = layout.balancer_id(scheme, kind);
         if layout.borrowed_address(scheme) == Some(&id) { any(&id) } else { our_link(&id) }
     };
     let group = |id: &Id| match (id.kind, &id.scope) {

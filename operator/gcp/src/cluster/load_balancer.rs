@@ -183,7 +183,7 @@ impl Listener<'_> {
             labels: labels.clone(),
             ..body
         };
-        let addresses = [layout.balancer(self.scheme, Kind::Address), layout.ipv6_address()];
+        let addresses = [layout.balancer_id(self.scheme, Kind::Address), layout.ipv6_address()];
         for (id, address) in layout.with_ipv6(self.scheme, id).into_iter().zip(addresses) {
             let node = self.wanted.manage(id, body.clone().into());
             node.take(ForwardingRule::IP, Output { of: address, path: Address::IP });
@@ -193,7 +193,7 @@ impl Listener<'_> {
 
     fn id(&self, kind: Kind) -> Id {
         let layout = &self.settings.layout;
-        self.port.map_or_else(|| layout.balancer(self.scheme, kind), |port| layout.of_port(port, kind))
+        self.port.map_or_else(|| layout.balancer_id(self.scheme, kind), |port| layout.of_port(port, kind))
     }
 
     fn numbers(&self) -> BTreeSet<u16> {

@@ -32,7 +32,7 @@ fn check_endpoint(settings: &Settings, survey: &Survey) -> Result<(), Problem> {
 
     let mut sides = settings.schemes.to_vec();
     if let Ok(ip) = host.parse::<IpAddr>() {
-        let existing = |side| survey.ip_of(&settings.layout.balancer(side, Kind::Address));
+        let existing = |side| survey.ip_of(&settings.layout.balancer_id(side, Kind::Address));
         sides.retain(|side| settings.required_ip(*side).or(existing(*side)).is_some_and(|ours| ip == ours));
         if sides.is_empty() {
             return refuse(format!(

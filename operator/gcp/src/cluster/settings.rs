@@ -120,9 +120,11 @@ impl Settings {
             internal,
         };
         let side = settings.frontend.as_ref().map(|frontend| frontend.side);
-        settings.ports = ports::resolve(spec, side, |scheme| settings.has(scheme).then(|| settings.api_ports(scheme)))?;
+        settings.ports = ports::resolve(spec, side, |scheme| {
+            settings.has_load_balancer(scheme).then(|| settings.api_ports(scheme))
+        })?;
         if let Some(dns) = &balancer.dns {
-            let api_ports = |scheme| settings.has(scheme).then(|| settings.api_ports(scheme));
+            let api_ports = |scheme| settings.has_load_balancer(scheme).then(|| settings.api_ports(scheme));
             settings.dns = Dns::resolve(dns, settings.location(), settings.frontend.as_ref(), api_ports)?;
         }
         if settings.allowed_ranges.is_some() && settings.layout.regional.is_some() && !settings.manages_built_in_rules()
@@ -167,6 +169,9 @@ impl Settings {
     }
 
     /// The load balancers that a spec asks for. A new endpoint goes to the first.
+    ///
+    /// [`Blueprint::build`](super::Blueprint::build) adds the resources of each. The type has one more effect:
+    /// [`Regional::of`](super::Regional::of) tells whether the external one is regional.
     pub fn schemes(spec: &GCPClusterSpec) -> Result<&'static [Scheme], Problem> {
         match spec.load_balancer.as_ref().and_then(|lb| lb.load_balancer_type).unwrap_or_default() {
             LoadBalancerType::External | LoadBalancerType::RegionalExternal => Ok(&[Scheme::External]),
@@ -229,7 +234,7 @@ impl Settings {
     pub(super) fn listener_ids(&self, scheme: Scheme) -> Vec<(Id, Vec<Id>)> {
         let (layout, kinds) = (&self.layout, [Kind::BackendService, Kind::ForwardingRule]);
         let additional = self.ports_on(scheme).map(|port| kinds.map(|kind| layout.of_port(port, kind)));
-        let all = [kinds.map(|kind| layout.balancer(scheme, kind))].into_iter().chain(additional);
+        let all = [kinds.map(|kind| layout.balancer_id(scheme, kind))].into_iter().chain(additional);
         all.map(|[service, rule]| (service, layout.with_ipv6(scheme, rule))).collect()
     }
 
@@ -261,14 +266,14 @@ impl Settings {
     }
 
     pub fn has_unused_internal_settings(&self) -> bool {
-        !self.has(Scheme::Internal) && self.internal != InternalLoadBalancerSpec::default()
+        !self.has_load_balancer(Scheme::Internal) && self.internal != InternalLoadBalancerSpec::default()
     }
 
     pub(super) fn location(&self) -> &Location {
         &self.layout.location
     }
 
-    pub(super) fn has(&self, scheme: Scheme) -> bool {
+    pub(super) fn has_load_balancer(&self, scheme: Scheme) -> bool {
         self.schemes.contains(&scheme)
     }
 

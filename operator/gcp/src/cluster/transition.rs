@@ -20,7 +20,7 @@ pub(super) fn hand_over<'a>(settings: &'a Settings, survey: &Survey) -> Result<C
     let mut moved = settings.clone();
     moved.record.endpoint = None;
     if let Some(frontend) = &mut moved.frontend {
-        let rule = survey.read::<ForwardingRule>(&settings.layout.balancer(frontend.side, Kind::ForwardingRule));
+        let rule = survey.read::<ForwardingRule>(&settings.layout.balancer_id(frontend.side, Kind::ForwardingRule));
         let rule = rule.filter(|rule| settings.mark.is_on(rule) && rule.listens_on(frontend.port));
         let Some(ip) = rule.and_then(|rule| rule.ip()) else {
             if can_move_the_name(settings, survey, published) {
@@ -69,7 +69,7 @@ pub(super) fn order(wanted: &mut Wanted<Id>, settings: &Settings, survey: &Surve
         let is_leaving = !wanted.contains(id);
         let loses_its_side = || {
             let side = survey.side_of(id);
-            !settings.has(side) || settings.layout.balancer(side, id.kind).scope != id.scope
+            !settings.has_load_balancer(side) || settings.layout.balancer_id(side, id.kind).scope != id.scope
         };
         match id.kind {
             // A group in this mode can serve no backend service in another.

@@ -58,14 +58,16 @@ impl Survey {
             .chain(has_nat.then(|| layout.router()));
         survey.confirm(compute, expected.collect()).await?;
         Box::pin(survey.add_features(compute, settings, used)).await?;
-        if settings.has(Scheme::Internal) {
+        if settings.has_load_balancer(Scheme::Internal) {
             survey.confirm(compute, survey.balancer_subnets(settings)).await?;
         }
 
-        let address = layout.balancer(Scheme::Internal, Kind::Address);
+        let address = layout.balancer_id(Scheme::Internal, Kind::Address);
         let remembered = settings.record.internal_address.as_ref().filter(|_| survey.get(&address).is_none());
-        let to_reserve =
-            settings.internal_ip.or(remembered.map(|known| known.address)).filter(|_| settings.has(Scheme::Internal));
+        let to_reserve = settings
+            .internal_ip
+            .or(remembered.map(|known| known.address))
+            .filter(|_| settings.has_load_balancer(Scheme::Internal));
         let drops_a_subnet =
             survey.ours(mark).any(|(id, _)| id.kind == Kind::Subnet && settings.declared_subnet(id).is_none());
         if drops_a_subnet || to_reserve.is_some_and(|ip| !survey.holds(&address, ip)) {
@@ -247,7 +249,7 @@ impl Survey {
         let location = settings.location();
         let is_borrowed = settings.layout.borrowed_address(Scheme::Internal).is_some();
         let address = self
-            .read::<Address>(&settings.layout.balancer(Scheme::Internal, Kind::Address))
+            .read::<Address>(&settings.layout.balancer_id(Scheme::Internal, Kind::Address))
             .filter(|a| is_borrowed || settings.mark.is_on(a));
         let known = address.as_ref().and_then(InternalAddress::of).or_else(|| settings.record.internal_address.clone());
         match settings.internal.subnet.clone().or(known.map(|known| known.subnet)) {

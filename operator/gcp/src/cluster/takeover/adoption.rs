@@ -54,7 +54,7 @@ impl CapgCluster<'_> {
         }
 
         let rule = |scheme| {
-            let id = self.layout.balancer(scheme, Kind::ForwardingRule);
+            let id = self.layout.balancer_id(scheme, Kind::ForwardingRule);
             survey.read::<ForwardingRule>(&id).filter(|_| claims.contains(&id))
         };
         let endpoint = Scheme::ALL.into_iter().find_map(|s| self.endpoint_at(s, &rule(s)?));
@@ -139,7 +139,7 @@ impl CapgCluster<'_> {
 
     fn endpoint_without_a_rule(&self, survey: &Survey, claims: &BTreeSet<Id>) -> Option<Endpoint> {
         Scheme::ALL.into_iter().find_map(|side| {
-            let address = claims.get(&self.layout.balancer(side, Kind::Address))?;
+            let address = claims.get(&self.layout.balancer_id(side, Kind::Address))?;
             let ip = survey.ip_of(address).filter(|ip| self.is_known_by(&ip.to_string()))?;
             self.endpoint(side, ip, self.advertised.as_ref().filter(|its| its.host == ip.to_string()).and_then(port_of))
         })

@@ -63,14 +63,14 @@ pub(in crate::cluster) fn keep_a_shared_mode(
         !settings.mark.is_on(service) && !wanted.contains(id) && service.backends.iter().any(binds_us)
     });
     let Some((foreign, _)) = foreign else { return Ok(()) };
-    if settings.has(Scheme::Internal) || !settings.ports.is_empty() {
+    if settings.has_load_balancer(Scheme::Internal) || !settings.ports.is_empty() {
         let message = format!(
             "{foreign} uses the cluster's instance groups in UTILIZATION mode, and an internal load balancer or an \
              additional port needs them in CONNECTION mode. Take the groups out of it, or undo the edit."
         );
         return Err(Problem::new(Reason::ResourceInUse, message));
     }
-    let id = settings.layout.balancer(Scheme::External, Kind::BackendService);
+    let id = settings.layout.balancer_id(Scheme::External, Kind::BackendService);
     let found = survey.read::<BackendService>(&id).unwrap_or_default().backends;
     bodies::edit(wanted, &id, |body: &mut BackendService| {
         for backend in &mut body.backends {
@@ -90,7 +90,7 @@ fn rule_on_capgs_port(settings: &Settings, survey: &Survey) -> Option<(Id, Forwa
 }
 
 fn adopted_part<T: Body>(settings: &Settings, survey: &Survey, scheme: Scheme) -> Option<(Id, T)> {
-    let id = settings.layout.balancer(scheme, T::KIND);
+    let id = settings.layout.balancer_id(scheme, T::KIND);
     survey.get(&id).filter(|found| settings.record.adopted.covers(&id, found))?;
     survey.read(&id).map(|found| (id, found))
 }

@@ -73,7 +73,7 @@ fn balancers(capg: &CapgCluster<'_>, survey: &Survey) -> BTreeSet<Id> {
 pub(super) fn unproven(capg: &CapgCluster<'_>, survey: &Survey, proven: &BTreeSet<Id>) -> BTreeSet<Id> {
     let CapgCluster { object, layout, .. } = capg;
     let sides = Settings::schemes(&object.spec).unwrap_or_default();
-    let parts = sides.iter().flat_map(|side| BALANCER_KINDS.map(|kind| layout.balancer(*side, kind)));
+    let parts = sides.iter().flat_map(|side| BALANCER_KINDS.map(|kind| layout.balancer_id(*side, kind)));
     let is_in_use =
         |zone: &&String| object.spec.failure_domains.is_empty() || object.spec.failure_domains.contains(zone);
     let groups = survey.zones.iter().filter(is_in_use).map(|zone| layout.group(zone));
@@ -118,7 +118,7 @@ fn network_parts(capg: &CapgCluster<'_>, survey: &Survey) -> Vec<Id> {
 
 fn balancer_names(capg: &CapgCluster<'_>, survey: &Survey) -> BTreeSet<Id> {
     let layout = &capg.layout;
-    let sides = Scheme::ALL.map(|side| BALANCER_KINDS.map(|kind| layout.balancer(side, kind)));
+    let sides = Scheme::ALL.map(|side| BALANCER_KINDS.map(|kind| layout.balancer_id(side, kind)));
     let is_borrowed = |id: &Id| Scheme::ALL.iter().any(|side| layout.borrowed_address(*side) == Some(id));
     sides
         .into_iter()
