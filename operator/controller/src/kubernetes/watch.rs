@@ -231,6 +231,21 @@ mod tests {
         assert_eq!(watch.store.state().iter().map(|map| map.name_any()).collect::<Vec<_>>(), ["a"]);
     }
 
+    /// A standby fills its stores, and starts its controllers only once it leads.
+    #[tokio::test]
+    async fn nothing_queues_up_before_a_controller_starts() {
+        let (_manager, watch, sender) = watch().await;
+        let mut last = watch.changes(|map| (map.labels()["colour"] == "blue").then_some(()));
+        for colour in ["red", "green", "red", "blue"] {
+            sender.unbounded_send(Event::Apply(map("a", colour))).unwrap();
+        }
+        last.next().await;
+
+        let mut objects = watch.objects().map(|map| map.labels()["colour"].clone());
+        assert_eq!(objects.next().await.as_deref(), Some("blue"));
+        assert_eq!(objects.next().now_or_never(), None);
+    }
+
     #[tokio::test]
     async fn a_panic_in_the_task_fails_the_probe() {
         let (manager, watch, sender) = watch().await;
