@@ -170,6 +170,7 @@ impl Listener<'_> {
         self.survey.read(&self.id(Kind::HealthCheck)).filter(|_| !self.settings.has_changed(&Setting::Probe))
     }
 
+    /// Only lists the rule as wanted. If it is missing, `Writer::create` in `compute/write.rs` inserts it.
     fn add_forwarding_rule(&mut self, body: ForwardingRule) {
         let Settings { layout, mark, labels, record, .. } = self.settings;
         let id = self.id(Kind::ForwardingRule);
@@ -200,6 +201,7 @@ impl Listener<'_> {
         self.port.map_or_else(|| self.settings.api_ports(self.scheme), |port| [port.number].into())
     }
 
+    /// Google's `loadBalancingScheme`. Unlike our [`Scheme`], it also sets the regional proxy apart.
     fn load_balancing_scheme(&self) -> String {
         let layout = &self.settings.layout;
         let is_regional_proxy = layout.regional.is_some() && !layout.is_passthrough(self.scheme);

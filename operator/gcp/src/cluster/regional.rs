@@ -10,7 +10,8 @@ pub struct Regional {
 }
 
 impl Regional {
-    /// None unless the spec has one of the regional types.
+    /// None unless the spec has one of the regional types. `Layout::new` keeps it as `layout.regional`, from which the
+    /// blueprint picks a proxy or a passthrough, and global or regional URLs.
     pub fn of(spec: &GCPClusterSpec) -> Option<Self> {
         let balancer = spec.load_balancer.as_ref()?;
         let external = balancer.external_load_balancer.as_ref();

@@ -33,7 +33,9 @@ pub struct ClusterRanges {
 pub struct Settings {
     pub layout: Layout,
     pub mark: Mark,
+    /// For the status and messages. `schemes` and `layout.regional` decide what is built.
     pub load_balancer_type: LoadBalancerType,
+    /// The load balancers that the type asks for: external, internal, both or none.
     pub schemes: &'static [Scheme],
     /// The endpoint that someone else supplies, as `HOST:PORT`, to a cluster without load balancers.
     pub supplied_endpoint: Option<String>,
@@ -171,7 +173,7 @@ impl Settings {
     /// The load balancers that a spec asks for. A new endpoint goes to the first.
     ///
     /// [`Blueprint::build`](super::Blueprint::build) adds the resources of each. The type has one more effect:
-    /// [`Regional::of`](super::Regional::of) tells whether the external one is regional.
+    /// the two regional types set `layout.regional`, which puts the external one in the cluster's region.
     pub fn schemes(spec: &GCPClusterSpec) -> Result<&'static [Scheme], Problem> {
         match spec.load_balancer.as_ref().and_then(|lb| lb.load_balancer_type).unwrap_or_default() {
             LoadBalancerType::External | LoadBalancerType::RegionalExternal => Ok(&[Scheme::External]),
