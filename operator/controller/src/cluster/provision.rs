@@ -1,7 +1,8 @@
 //! The pass that builds and repairs a cluster.
 //!
 //! `Settings::new` validates the spec, `Survey::take` reads the cloud, `Blueprint::build` lists what should exist,
-//! `into_plan` compares the two, and `Execution::run` makes the calls through `Writer`. Each returns to [`pass`].
+//! and `into_plan` compares the two. `Execution::run`, in `google/execution.rs`, hands the plan to
+//! `plimsoll_engine::execute`, which calls `Writer::create` for each missing resource. Each step returns to [`pass`].
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -69,21 +70,23 @@ pub async fn pass(
     let contract = context.caches.contract();
     let report =
         Report { settings: &settings, blueprint: &blueprint, plan: &plan, contract, unapproved: unapproved.as_ref() };
-    let writer = Writer::new(&compute, &unfinished).signed_by(&settings.mark);
-    let mut execution =
-        context.execution(&context.caches.gcp_clusters, Some(cluster), &plan, &blueprint.graphs.observed, writer);
-    execution.is_repair = is_repair;
-    let published = record.endpoint.clone();
+    let (observed, published) = (&blueprint.graphs.observed, record.endpoint.clone());
     let progress = if unapproved.is_some() {
-        Progress::before(&plan, &blueprint.graphs.observed)
+        Progress::before(&plan, observed)
     } else {
+        let writer = Writer::new(&compute, &unfinished).signed_by(&settings.mark);
+        let mut execution = context.execution(&context.caches.gcp_clusters, Some(cluster), &plan, observed, writer);
+        execution.is_repair = is_repair;
         execution.run(handle, |status, generation, now| report.write(status, generation, now, published.as_ref())).await
     };
 
     // Report
     let unseen = prerequisites::check(handle, &compute, &settings, &blueprint, &progress).await;
     let outcome = conclude(context, handle, &report, &progress, record).await?;
-    health::refresh(handle, &compute, &settings.layout, blueprint.has_members()).await?;
+    let has_members = blueprint.has_members();
+    // When a fleet's machines join, hundreds of passes wait below at once, and these are most of a pass's memory.
+    drop((blueprint, plan, progress));
+    health::refresh(handle, &compute, &settings.layout, has_members).await?;
     let unseen = unseen.or(prerequisites::show_host_egress(handle, &compute, &settings).await?);
     Ok(unseen.filter(|_| outcome == PassOutcome::Settled).map_or(outcome, PassOutcome::Failed))
 }
@@ -112,6 +115,7 @@ async fn resolve(
 }
 
 pub fn settings(object: &GCPCluster, cluster: &Cluster, mark: Mark, record: Record) -> Result<Settings, Problem> {
+    // The layout comes from the spec alone, and says whether the external load balancer is global or regional.
     let layout = record::layout_of(object, Location::of(&object.spec));
     let network = &cluster.spec.cluster_network;
     let ranges =

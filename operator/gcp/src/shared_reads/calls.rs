@@ -86,6 +86,9 @@ async fn run<T>(
     let mut latest = latest.lock();
     if latest.get(&url).is_some_and(|call| Arc::as_ptr(call) == finished.as_ptr()) {
         latest.remove(&url);
+        // A fleet's first passes read thousands of URLs that are not read again.
+        let room = 2 * latest.len();
+        latest.shrink_to(room);
     }
 }
 
