@@ -1,6 +1,8 @@
 //! Typed names of Compute resources, and their links.
 
 use std::fmt::{self, Display, Formatter};
+use std::ops::Deref;
+use std::sync::Arc;
 
 use plimsoll_engine::{ResourceId, Schema};
 use serde_json::Value;
@@ -49,8 +51,12 @@ impl Display for Scope {
     }
 }
 
+/// Copies share their parts, since the graphs, the plan and its progress name each resource many times.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Id {
+pub struct Id(Arc<IdParts>);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct IdParts {
     pub kind: Kind,
     pub project: String,
     pub scope: Scope,
@@ -59,14 +65,22 @@ pub struct Id {
     pub member: Option<String>,
 }
 
+impl Deref for Id {
+    type Target = IdParts;
+
+    fn deref(&self) -> &IdParts {
+        &self.0
+    }
+}
+
 impl Id {
     pub fn new(kind: Kind, project: &str, scope: Scope, name: impl Into<String>) -> Self {
-        Self { kind, project: project.to_owned(), scope, name: name.into(), member: None }
+        Self(Arc::new(IdParts { kind, project: project.to_owned(), scope, name: name.into(), member: None }))
     }
 
     /// The membership of `instance` in this group.
     pub fn with_member(&self, instance: &Self) -> Self {
-        Self { member: Some(instance.name.clone()), ..self.clone() }
+        Self(Arc::new(IdParts { member: Some(instance.name.clone()), ..IdParts::clone(self) }))
     }
 
     pub(crate) fn member_instance(&self) -> Option<Self> {
@@ -111,7 +125,7 @@ impl ResourceId for Id {
     }
 
     fn parent(&self) -> Option<Self> {
-        self.member.as_ref().map(|_| Self { member: None, ..self.clone() })
+        self.member.as_ref().map(|_| Self::new(self.kind, &self.project, self.scope.clone(), &self.name))
     }
 
     fn references(&self, body: &Value) -> Vec<Self> {

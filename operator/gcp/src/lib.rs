@@ -36,7 +36,7 @@ pub use bodies::Bodies;
 pub use body::Link;
 pub use description::Call;
 pub use graphs::{Graphs, Plan, Progress};
-pub use id::{Id, Scope};
+pub use id::{Id, IdParts, Scope};
 pub use kinds::Kind;
 pub use mark::{Mark, OWNER_ID_ANNOTATION, OwnerKind};
 pub use names::Role;

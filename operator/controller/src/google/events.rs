@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use plimsoll_engine::{Action, Step};
+use plimsoll_engine::{Action, ResourceId, Step};
 use plimsoll_gcp::{Id, Kind};
 
 use crate::kubernetes::Event;
@@ -30,11 +30,11 @@ pub fn for_actions(done: &[&Action<Id>], purpose: Purpose) -> Vec<Event> {
     for action @ Action { target, step, cause, .. } in done {
         let reason = |verb| if purpose == Purpose::Repair && is_repair(action) { "Repaired" } else { verb };
         let is_removal = matches!(step, Step::Delete);
-        match (step, &target.member) {
+        match (step, target.member.as_ref().zip(target.parent())) {
             (Step::Await { .. }, _) => {}
-            (_, Some(vm)) if target.kind == Kind::EndpointGroup => {
+            (_, Some((vm, group))) if target.kind == Kind::EndpointGroup => {
                 let words = if is_removal { ("Detached", "from") } else { ("Attached", "to") };
-                endpoints.entry((words, Id { member: None, ..target.clone() })).or_default().push(vm.clone());
+                endpoints.entry((words, group)).or_default().push(vm.clone());
             }
             (Step::Update { changes, .. }, _) => {
                 let changes: Vec<String> = changes.iter().map(ToString::to_string).collect();

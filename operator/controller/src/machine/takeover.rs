@@ -147,7 +147,7 @@ impl Candidate<'_> {
         let Some(mut placement) = placement.filter(|p| is_capgs(p) && p.check().is_ok()) else { return Ok(None) };
         placement.group = cluster
             .filter(|_| self.machine.is_some_and(Machine::is_control_plane))
-            .map(|spec| Layout::new(Location::of(spec), self.cluster_name(), spec).group(&placement.zone).name);
+            .map(|spec| Layout::new(Location::of(spec), self.cluster_name(), spec).group(&placement.zone).name.clone());
         Ok(Some(placement))
     }
 

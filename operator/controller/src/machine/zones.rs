@@ -50,7 +50,7 @@ pub async fn place(
         let zone = zones.choose(context, object, owners.machine, &layout.location.project, &usable).unwrap_or_default();
         Placement::new(&layout.location.project, &zone, &object.name_any())
     };
-    placement.group = owners.machine.is_control_plane().then(|| layout.group(&placement.zone).name);
+    placement.group = owners.machine.is_control_plane().then(|| layout.group(&placement.zone).name.clone());
     placement.check().map(|()| placement)
 }
 

@@ -76,7 +76,7 @@ impl Report<'_> {
         status.up_to_date_replicas = count(self.roster.replicas().filter(|member| member.is_up_to_date).count());
         status.zones = self.zones();
         status.instance_group = self.group.as_ref().map(|(id, _)| id.name.clone());
-        let template = self.group.as_ref().and_then(|(_, group)| Some(group.instance_template.id()?.name));
+        let template = self.group.as_ref().and_then(|(_, group)| Some(group.instance_template.id()?.name.clone()));
         if let Some((capacity, node_info)) = node {
             (status.capacity, status.node_info) = (capacity, Some(node_info));
         } else if template != status.instance_template {

@@ -72,7 +72,7 @@ pub(super) fn add_for_proxy(
     let range = survey.read::<Subnet>(&id).unwrap_or(subnet).ip_cidr_range;
     let (rule, body) = (ExternalRule::Proxies.id(&settings.layout), allowing(settings, vec![range]));
     if !settings.manages_built_in_rules() {
-        return Ok((id, Some(NeededRule { name: rule.name, body, source_subnet: None })));
+        return Ok((id, Some(NeededRule { name: rule.name.clone(), body, source_subnet: None })));
     }
     wanted.manage(rule, firewall::marked(settings, body, None));
     Ok((id, None))
@@ -102,7 +102,7 @@ pub(super) fn add_for_passthrough(
     if !settings.manages_built_in_rules() {
         let destination_ranges = Vec::from_iter(survey.ip_of(&address).map(|ip| ip.to_string()));
         let needed = |(rule, body): (ExternalRule, _)| NeededRule {
-            name: rule.id(layout).name,
+            name: rule.id(layout).name.clone(),
             body: Firewall { destination_ranges: destination_ranges.clone(), ..body },
             source_subnet: None,
         };

@@ -55,7 +55,7 @@ pub(super) fn add(
         let lacks_source = body.source_ranges.is_empty() && body.source_tags.is_empty();
         let source_subnet = placement.filter(|_| lacks_source).map(|placement| placement.subnet.clone());
         if !settings.manages_built_in_rules() {
-            left_to_others.push(NeededRule { name: rule.id(layout).name, body, source_subnet });
+            left_to_others.push(NeededRule { name: rule.id(layout).name.clone(), body, source_subnet });
             continue;
         }
         let node = wanted.manage(rule.id(layout), marked(settings, body, None));
@@ -68,7 +68,7 @@ pub(super) fn add(
             let description = rule.description.as_deref().unwrap_or(DEFAULT_DESCRIPTION);
             wanted.manage(id, marked(settings, user_body(rule), Some(description)));
         } else {
-            left_to_others.push(NeededRule { name: id.name, body: user_body(rule), source_subnet: None });
+            left_to_others.push(NeededRule { name: id.name.clone(), body: user_body(rule), source_subnet: None });
         }
     }
     left_to_others

@@ -174,7 +174,7 @@ impl Layout {
     pub(super) fn in_any_scope(&self, scheme: Scheme, kind: Kind) -> Vec<Id> {
         let id = self.balancer_id(scheme, kind);
         let scope = if id.scope == Scope::Global { self.location.regional() } else { Scope::Global };
-        let other = (scheme == Scheme::External).then(|| Id { scope, ..id.clone() });
+        let other = (scheme == Scheme::External).then(|| Id::new(kind, &id.project, scope, &id.name));
         [id].into_iter().chain(other).collect()
     }
 

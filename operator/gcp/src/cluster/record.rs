@@ -92,7 +92,7 @@ pub struct InternalAddress {
 
 impl InternalAddress {
     pub(super) fn of(address: &Address) -> Option<Self> {
-        Some(Self { address: address.ip()?, subnet: address.subnetwork.id()?.name })
+        Some(Self { address: address.ip()?, subnet: address.subnetwork.id()?.name.clone() })
     }
 }
 

@@ -36,7 +36,7 @@ impl Teardown {
         named.extend(Scheme::ALL.into_iter().filter_map(|scheme| location.named_address(spec, scheme)));
         named.extend(location.named_ipv6_address(spec));
         // A NAT's address goes with its router, whichever cluster reserved it.
-        let nat_address = location.nat_address().name;
+        let nat_address = location.nat_address().name.clone();
         let stays_in_use = |address: &Id| {
             let mut routers = survey.resources.iter().filter(|(id, _)| id.kind == Kind::Router);
             routers.any(|(id, router)| !release.released.contains(id) && id.references(router).contains(address))

@@ -63,13 +63,13 @@ fn in_use(survey: &Survey, stays: impl Fn(&Id) -> bool) -> Graphs {
 
 /// The policies keep the group from deleting, moving or recreating a VM by itself, which would drain no Node.
 fn group(settings: &Settings<'_>, survey: &Survey, launch: Option<&Launch>) -> ManagedGroup {
-    let Id { project, name, .. } = &settings.group;
+    let project = &settings.group.project;
     let zones = launch.iter().flat_map(|launch| &launch.zones);
     // A pool that has VMs grows only as far as its roll allows.
     let is_first = survey.vms.is_empty() && survey.unlisted == 0;
     ManagedGroup {
         description: settings.mark.to_string(),
-        base_instance_name: name.clone(),
+        base_instance_name: settings.group.name.clone(),
         instance_template: (&settings.template).into(),
         target_size: Some(if is_first { settings.demand.replicas.try_into().unwrap_or(0) } else { 0 }),
         distribution_policy: DistributionPolicy {

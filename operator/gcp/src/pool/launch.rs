@@ -78,7 +78,7 @@ async fn zones(compute: &Compute, settings: &Settings<'_>) -> Result<BTreeSet<St
 fn subnet_in_use(settings: &Settings<'_>, survey: &Survey) -> Option<String> {
     let (_, group) = survey.groups().find(|(id, _)| **id == settings.group)?;
     let template = survey.resources.read::<InstanceTemplate>(&group.instance_template.id()?)?;
-    Some(template.properties.network_interfaces.first()?.subnetwork.id()?.name)
+    Some(template.properties.network_interfaces.first()?.subnetwork.id()?.name.clone())
 }
 
 fn without_a_zone(mut vm: Instance) -> Properties {

@@ -54,7 +54,7 @@ pub async fn verify(
     pool: &str,
     listed: &Adopted,
 ) -> Result<Adopted, Error> {
-    let zones = listed.ids().filter_map(|id| if let Scope::Zone(zone) = id.scope { Some(zone) } else { None });
+    let zones = listed.ids().filter_map(|id| if let Scope::Zone(zone) = &id.scope { Some(zone.clone()) } else { None });
     let mut passed = possible_groups(project, cluster, pool, &zones.collect());
     for (id, group) in compute.get_all(passed.clone()).await? {
         if listed.covers(&id, &group) && !is_capgs(compute, cluster, pool, &group).await? {

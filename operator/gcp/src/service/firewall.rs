@@ -85,7 +85,7 @@ impl Rule {
         if self.is_for_the_ip {
             body.destination_ranges = vec![ip.to_string()];
         }
-        let Id { project, name, .. } = &self.id;
+        let (project, name) = (&self.id.project, &self.id.name);
         if !self.should_exist() {
             return self.found.as_ref().map(|_| deletion_command(&self.id));
         }
@@ -100,7 +100,7 @@ impl Rule {
             Some(found) if found == wanted => None,
             Some(_) => Some(format!("gcloud compute firewall-rules update {name} --project={project} {flags}")),
             None => {
-                let network = body.network.id()?.name;
+                let network = &body.network.id()?.name;
                 Some(format!(
                     "gcloud compute firewall-rules create {name} --project={project} --network={network} {flags}"
                 ))
@@ -109,8 +109,8 @@ impl Rule {
     }
 }
 
-pub(super) fn deletion_command(Id { project, name, .. }: &Id) -> String {
-    format!("gcloud compute firewall-rules delete {name} --project={project}")
+pub(super) fn deletion_command(rule: &Id) -> String {
+    format!("gcloud compute firewall-rules delete {} --project={}", rule.name, rule.project)
 }
 
 /// A rule as gcloud's flags, which also evens out the ways to write one.

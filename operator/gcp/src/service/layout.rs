@@ -79,7 +79,8 @@ impl<'a> Layout<'a> {
 
     /// A group holds the VMs of only one subnet.
     pub(super) fn further_group(&self, zone: &str, subnet: &Id) -> Id {
-        Id { name: self.name(&format!("{}-", short_hash(&subnet.name))), ..self.group(zone) }
+        let name = self.name(&format!("{}-", short_hash(&subnet.name)));
+        Id::new(Kind::EndpointGroup, &self.site.project, Scope::Zone(zone.to_owned()), name)
     }
 
     pub(super) fn is_further_group(&self, id: &Id) -> bool {
@@ -191,9 +192,9 @@ mod tests {
         let site = site();
         let layout = Layout::new(&site, "namespace", "name");
         assert_eq!(layout.group("z").name, "k8s2-7kpbhpki-namespace-name-956p2p7x");
-        assert_eq!(layout.shared().map(|id| id.name), ["k8s2-shared-7kpbhpki-hc"; 2]);
+        assert_eq!(layout.shared().map(|id| id.name.clone()), ["k8s2-shared-7kpbhpki-hc"; 2]);
         assert_eq!(
-            IpFamily::BOTH.map(|family| layout.rule(Side::External, family, Protocol::Udp).name),
+            IpFamily::BOTH.map(|family| layout.rule(Side::External, family, Protocol::Udp).name.clone()),
             ["k8s2-ext-udp-7kpbhpki-namespace-name-956p2p7x", "k8s2-ext-v6-7kpbhpki-namespace-name-956p2p7x"]
         );
         let further = layout.further_group("z", &site.subnet_id("kubesystem-uid1"));

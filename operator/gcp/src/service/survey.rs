@@ -279,7 +279,7 @@ impl Survey {
         let endpoints = try_join_all(groups.iter().map(|(id, _)| compute.endpoints(id)).collect::<Vec<_>>()).await?;
         for ((id, group), vms) in groups.iter().zip(endpoints) {
             let subnet = group.subnetwork.id().filter(|_| layout.is_further_group(id));
-            for host in vms.into_iter().filter_map(host) {
+            for host in vms.iter().filter_map(host) {
                 self.further_subnets.extend(subnet.clone().map(|subnet| (host.clone(), subnet)));
                 self.attached.insert(host);
             }
@@ -319,7 +319,7 @@ pub(super) fn present(body: &mut Value, layout: &Layout<'_>) {
     body[Common::DESCRIPTION] = layout.mark.to_string().into();
 }
 
-fn host(instance: Id) -> Option<Host> {
-    let Scope::Zone(zone) = instance.scope else { return None };
-    Some(Host { zone, name: instance.name })
+fn host(instance: &Id) -> Option<Host> {
+    let Scope::Zone(zone) = &instance.scope else { return None };
+    Some(Host { zone: zone.clone(), name: instance.name.clone() })
 }

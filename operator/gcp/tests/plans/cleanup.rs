@@ -321,7 +321,8 @@ fn a_host_projects_rules_go_only_if_it_is_managed_and_they_have_a_load_balancer_
     let ours = project.ids().len();
     project.firewall(&format!("k8s-fw-{}", lb(9)), r#"{"kubernetes.io/service-name":"ns/far"}"#, "demo-node");
     project.edit_rules("network", &json!("projects/host/global/networks/net"));
-    let to_host = |id: Id| if id.kind == Kind::Firewall { Id { project: "host".into(), ..id } } else { id };
+    let to_host =
+        |id: Id| if id.kind == Kind::Firewall { Id::new(id.kind, "host", id.scope.clone(), &id.name) } else { id };
     project.0.resources = project.0.resources.into_iter().map(|(id, body)| (to_host(id), body)).collect();
     let tenant = Subject { location: Location { network_project: "host".into(), ..subject().location }, ..subject() };
 

@@ -183,7 +183,7 @@ mod tests {
         let (mut survey, ips) = (Survey::default(), vec![Ipv4Addr::new(10, 0, 0, 9)]);
         Selection { location: &location(), mark: &mark(), adopted: &Adopted::default(), named, ips, purpose }
             .pick(&project(), &mut survey);
-        survey.resources.into_keys().map(|id| id.name).collect()
+        survey.resources.into_keys().map(|id| id.name.clone()).collect()
     }
 
     #[test]
