@@ -47,8 +47,8 @@ pub async fn pass(
         &neighbours(context, &handle.object),
         &promised_groups(context, &handle.object),
     )?;
-    let (blueprint, plan) = blueprint.into_plan(&settings.mark)?;
-    let unfinished = survey.into_unfinished();
+    let (mut blueprint, plan) = blueprint.into_plan(&settings.mark)?;
+    let (observed, unfinished) = (std::mem::take(&mut blueprint.graphs.observed), survey.into_unfinished());
     let unapproved = takeover::unapproved_changes(&handle.object, &settings.mark, &plan);
     if let Some(release) = blueprint.ip_release.as_ref().filter(|_| unapproved.is_none()) {
         dns::check(context, handle.object.meta(), release).await?;
@@ -70,23 +70,22 @@ pub async fn pass(
     let contract = context.caches.contract();
     let report =
         Report { settings: &settings, blueprint: &blueprint, plan: &plan, contract, unapproved: unapproved.as_ref() };
-    let (observed, published) = (&blueprint.graphs.observed, record.endpoint.clone());
+    let published = record.endpoint.clone();
     let progress = if unapproved.is_some() {
-        Progress::before(&plan, observed)
+        Progress::before(&plan, &observed)
     } else {
         let writer = Writer::new(&compute, &unfinished).signed_by(&settings.mark);
-        let mut execution = context.execution(&context.caches.gcp_clusters, Some(cluster), &plan, observed, writer);
+        let mut execution = context.execution(&context.caches.gcp_clusters, Some(cluster), &plan, &observed, writer);
         execution.is_repair = is_repair;
         execution.run(handle, |status, generation, now| report.write(status, generation, now, published.as_ref())).await
     };
+    // This is most of a pass's memory, and hundreds of passes wait below at once when a fleet's machines join.
+    drop(observed);
 
     // Report
     let unseen = prerequisites::check(handle, &compute, &settings, &blueprint, &progress).await;
     let outcome = conclude(context, handle, &report, &progress, record).await?;
-    let has_members = blueprint.has_members();
-    // When a fleet's machines join, hundreds of passes wait below at once, and these are most of a pass's memory.
-    drop((blueprint, plan, progress));
-    health::refresh(handle, &compute, &settings.layout, has_members).await?;
+    health::refresh(handle, &compute, &settings.layout, blueprint.has_members()).await?;
     let unseen = unseen.or(prerequisites::show_host_egress(handle, &compute, &settings).await?);
     Ok(unseen.filter(|_| outcome == PassOutcome::Settled).map_or(outcome, PassOutcome::Failed))
 }
@@ -206,5 +205,5 @@ fn built_nothing(report: &Report<'_>, progress: &Progress) -> bool {
         Outcome::Failed(error) => error.is_refusal,
         Outcome::Running | Outcome::Done | Outcome::Overtaken => false,
     };
-    report.blueprint.graphs.observed.ours().next().is_none() && progress.outcomes.iter().all(had_no_effect)
+    !report.blueprint.has_resources() && progress.outcomes.iter().all(had_no_effect)
 }

@@ -224,9 +224,13 @@ impl<K: Object> Handle<K> {
         let set = |path: &[&str], value| {
             PatchOperation::Add(AddOperation { path: PointerBuf::from_tokens(path.iter().copied()), value })
         };
-        let operations = vec![set(&["metadata", "resourceVersion"], json!(version)), set(&["status"], json!(status))];
-        let patch = Patch::<()>::Json(json_patch::Patch(operations));
-        let mut patched = throttled(self.api.patch_status(&self.object.name_any(), &patch_params(), &patch)).await?;
+        // The patch is several times the size of the status, so it is made only when the call's turn has come.
+        let call = async {
+            let version = set(&["metadata", "resourceVersion"], json!(version));
+            let patch = Patch::<()>::Json(json_patch::Patch(vec![version, set(&["status"], json!(status))]));
+            self.api.patch_status(&self.object.name_any(), &patch_params(), &patch).await
+        };
+        let mut patched = throttled(call).await?;
         if self.newer_version.is_some() {
             self.newer_version = patched.resource_version();
             *self.object.status_mut() = patched.status_mut().take();

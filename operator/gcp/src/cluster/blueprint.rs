@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr};
 
 use plimsoll_crds::Scheme;
-use plimsoll_engine::Wanted;
+use plimsoll_engine::{Observed, Wanted};
 use serde_json::Value;
 
 use super::nat::Egress;
@@ -42,8 +42,27 @@ pub struct Blueprint {
     pub waiting: Option<Waiting>,
     /// To be recorded before the work starts, which may change the records.
     pub cached_answers: BTreeMap<IpAddr, CachedAnswer>,
+    built: Built,
     egress_ips: BTreeSet<Ipv4Addr>,
     pub(super) vm_subnets: Vec<Id>,
+}
+
+/// What the survey found of ours.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Built {
+    Nothing,
+    WithoutMembers,
+    WithMembers,
+}
+
+impl Built {
+    fn of(observed: &Observed<Id>) -> Self {
+        if observed.ours().any(|(id, found)| id.kind == Kind::Group && Group::from_json(&found.body).has_members()) {
+            Self::WithMembers
+        } else {
+            observed.ours().next().map_or(Self::Nothing, |_| Self::WithoutMembers)
+        }
+    }
 }
 
 impl Blueprint {
@@ -114,6 +133,7 @@ impl Blueprint {
         });
         let planned_router = wanted.body_over(&router, survey.get(&router).unwrap_or(&Value::Null)).unwrap_or_default();
         Ok(Self {
+            built: Built::of(&observed),
             has_own_nat: Router::from_json(&planned_router).nats.iter().any(Nat::serves_all_subnets),
             graphs: Graphs { wanted, observed },
             published: settings.record.endpoint.as_ref().or(published).filter(|_| settings.frontend.is_some()).cloned(),
@@ -146,12 +166,14 @@ impl Blueprint {
         &self.egress_ips | &nat::ips(settings.location(), resources)
     }
 
+    /// Whether the survey found anything of ours.
+    pub fn has_resources(&self) -> bool {
+        self.built != Built::Nothing
+    }
+
     /// Whether any of our groups has a VM in it.
     pub fn has_members(&self) -> bool {
-        self.graphs
-            .observed
-            .ours()
-            .any(|(id, found)| id.kind == Kind::Group && Group::from_json(&found.body).has_members())
+        self.built == Built::WithMembers
     }
 }
 
